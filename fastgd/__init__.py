@@ -3,6 +3,7 @@
 from fastgd._cost import cost, cost_and_gradient, cost_surface
 from fastgd._errors import ConvergenceWarning, DivergenceError
 from fastgd._fit import fit
+from fastgd._moments import Moments
 from fastgd._rate import LearningRate, learning_rate
 from fastgd._result import FitResult
 
@@ -11,6 +12,7 @@ __all__ = [
     "DivergenceError",
     "FitResult",
     "LearningRate",
+    "Moments",
     "cost",
     "cost_and_gradient",
     "cost_surface",
@@ -19,5 +21,5 @@ __all__ = [
 ]
 
 # Pickles and tracebacks then name these by their public paths, which will not change.
-for _public in (ConvergenceWarning, DivergenceError, FitResult, LearningRate):
+for _public in (ConvergenceWarning, DivergenceError, FitResult, LearningRate, Moments):
     _public.__module__ = __name__

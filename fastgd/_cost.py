@@ -1,5 +1,6 @@
 """J itself, at parameters of the caller's choice."""
 
+import functools
 from typing import Any, Literal
 
 import numpy as np
@@ -7,9 +8,10 @@ import numpy as np
 from fastgd._bowl import Bowl
 from fastgd._inputs.arrays import as_numbers
 from fastgd._inputs.data import Data
-from fastgd._inputs.options import read_objective, read_threads
+from fastgd._inputs.options import Objective, read_objective, read_threads
+from fastgd._large.door import open_data
+from fastgd._large.pieces import is_dask, length
 from fastgd._layout import Layout
-from fastgd._summary import summarise
 from fastgd._types import Floats
 
 
@@ -61,15 +63,16 @@ def cost_and_gradient(
     (8.5, array([-4. , -6.5]))
     """
     objective = read_objective(fit_intercept, l2)
-    data = Data(X, y, sample_weight, read_threads(threads))
-    source = data.source
-    layout = Layout.settle(
-        source.n, source.k, data.flat, objective.fit_intercept, _starts_with_ones(data)
-    )
-    parameters = layout.read(theta, "theta")
-    value, gradient = source.evaluate(parameters, None)
-    if not np.isfinite(value).all():
-        data.check_values()
+    threads = read_threads(threads)
+    if any(map(is_dask, (X, y, sample_weight))):
+        layout, parameters, value, gradient = _on_blocks(X, y, sample_weight, theta, objective)
+    else:
+        data = open_data(X, y, sample_weight, threads, method="fused")
+        layout = Layout.settle(
+            data.columns, objective.fit_intercept, data.source.starts_with_ones()
+        )
+        parameters = layout.read(theta, "theta")
+        value, gradient = _evaluate(parameters, data)
     if objective.l2:
         value += objective.l2 / 2 * (parameters[:, 1:] ** 2).sum(axis=1)
         gradient[:, 1:] += objective.l2 * parameters[:, 1:]
@@ -98,16 +101,35 @@ def cost_surface(
            [5.  , 1.25, 0.  ]])
     """
     first, second = _axis(theta0_values, "theta0_values"), _axis(theta1_values, "theta1_values")
-    data = Data(X, y, sample_weight, read_threads(threads))
+    data = open_data(X, y, sample_weight, read_threads(threads))
     surface = Bowl.of(data, read_objective(fit_intercept, l2))(first[:, None], second)
-    return surface[..., 0] if data.flat else surface
+    return surface[..., 0] if data.columns.flat else surface
 
 
-def _starts_with_ones(data: Data) -> bool:
-    source = data.source
-    if source.take(source.first_row(), slice(1))[0] != 1:
-        return False
-    return summarise(data, full=True, source=source.first_column()).is_ones(1 + source.k)
+def _evaluate(parameters: Floats, data: Data) -> tuple[Floats, Floats]:
+    value, gradient = data.source.evaluate(parameters, None)
+    if not np.isfinite(value).all():
+        data.check_values()
+    return value, gradient
+
+
+def _on_blocks(
+    X: Any, y: Any, sample_weight: Any, theta: Any, objective: Objective
+) -> tuple[Layout, Floats, Floats, Floats]:
+    """In one pass: take ``theta``'s word for whether X starts with ones, and check on the way."""
+    from fastgd._large.blocks import Blocks  # noqa: PLC0415 (needs an extra)
+    from fastgd._large.scattered import average  # noqa: PLC0415
+
+    blocks = Blocks(X, y, sample_weight)
+    settle = functools.partial(Layout.settle, blocks.columns, objective.fit_intercept)
+    parameters = settle((length(theta) or 1) == blocks.columns.n).read(theta, "theta")
+    value, gradient, others = blocks.reduce(functools.partial(_on_block, parameters), average).value
+    layout = settle(not others)
+    return layout, layout.read(theta, "theta"), value, gradient
+
+
+def _on_block(parameters: Floats, block: Data) -> tuple[Any, ...]:
+    return *_evaluate(parameters, block), not block.source.starts_with_ones()
 
 
 def _axis(values: Any, name: str) -> Floats:

@@ -6,7 +6,15 @@ from typing import Any, Literal
 from fastgd._descent.loop import descend
 from fastgd._errors import ConvergenceWarning
 from fastgd._inputs.data import Data
-from fastgd._inputs.options import Callback, read_objective, read_schedule, read_threads
+from fastgd._inputs.options import (
+    Callback,
+    Objective,
+    Schedule,
+    read_objective,
+    read_schedule,
+    read_threads,
+)
+from fastgd._large.door import open_data
 from fastgd._result import FitResult
 from fastgd._solve.loop import solve
 
@@ -43,6 +51,7 @@ def fit(
     Parameters
     ----------
     X : array, table or sparse matrix of shape (m, n), or (m,) for one feature
+        It may be a memory map, or a Dask array or DataFrame.
     y : array or table of shape (m,), or (m, k) for k targets
     alpha : float, optional
         The learning rate. (In scikit-learn this name is the penalty, which here is ``l2``.)
@@ -102,14 +111,17 @@ def fit(
     schedule = read_schedule(
         alpha, iters, tol, on_divergence, record_every, callback, progress, method
     )
-    data = Data(X, y, sample_weight, read_threads(threads))
-    result, interrupted = (solve if alpha is None else descend)(data, objective, schedule, theta0)
+    data = open_data(X, y, sample_weight, read_threads(threads), method=schedule.method)
+    return run(data, objective, schedule, theta0)
+
+
+def run(data: Data, objective: Objective, schedule: Schedule, theta0: Any) -> FitResult:
+    """Fit, for a public function whose caller is to get any warning."""
+    find = solve if schedule.alpha is None else descend
+    result, interrupted = find(data, objective, schedule, theta0)
     if schedule.tol is not None and not (result.converged or interrupted):
-        warnings.warn(
-            _shortfall(result, schedule.iters, objective.standardize),
-            ConvergenceWarning,
-            stacklevel=2,
-        )
+        message = _shortfall(result, schedule.iters, objective.standardize)
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
     return result
 
 
@@ -120,5 +132,6 @@ def _shortfall(result: FitResult, iters: int, standardized: bool) -> str:
     elif result.n_iter == iters:
         remedy = "Raise iters."
     else:
-        remedy = "Some columns are nearly dependent: drop them, pass l2, or try method='gram'."
+        other = ", or try method='gram'" if result.method == "fused" else ""
+        remedy = f"Some columns are nearly dependent: drop them or pass l2{other}."
     return f"The fit had not converged after {result.n_iter:,} steps. {remedy}"

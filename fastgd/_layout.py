@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastgd._inputs.arrays import as_numbers
+from fastgd._inputs.data import Columns
 from fastgd._types import Floats
 
 
@@ -23,10 +24,10 @@ class Layout(NamedTuple):
     own: bool  # X's first column is the intercept
 
     @classmethod
-    def settle(cls, n: int, k: int, flat: bool, wanted: bool | None, ones: bool) -> "Layout":
+    def settle(cls, columns: Columns, wanted: bool | None, ones: bool) -> "Layout":
         """The layout for ``fit_intercept=wanted``, given whether X starts with ones."""
         own = wanted is None and ones
-        return cls(n, k, flat, wanted is not False and not own, own)
+        return cls(columns.n, columns.k, columns.flat, wanted is not False and not own, own)
 
     @property
     def intercept(self) -> bool:

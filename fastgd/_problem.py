@@ -10,7 +10,7 @@ from fastgd._kernels import steps
 from fastgd._kernels.products import MEAN, OFFSET, SHIFT, SPREAD, VARIANCE
 from fastgd._kernels.steps import Gauge, Point
 from fastgd._layout import Layout
-from fastgd._summary import summarise
+from fastgd._sources.summary import Summary
 from fastgd._types import Floats
 
 
@@ -23,10 +23,10 @@ class Problem:
 
     def __init__(self, data: Data, objective: Objective, *, full: bool) -> None:
         self.data, self.source, self.l2 = data, data.source, objective.l2
-        self.summary = summary = summarise(data, full=full)
-        n, k = self.source.n, self.source.k
-        head = 1 + k
-        self.layout = Layout.settle(n, k, data.flat, objective.fit_intercept, summary.is_ones(head))
+        self.summary = summary = data.summary(full=full)
+        head = 1 + self.source.k
+        ones = summary.starts_with_ones()
+        self.layout = Layout.settle(data.columns, objective.fit_intercept, ones)
         intercept = self.layout.intercept
         if summary.faint:
             self._refuse_faint_columns(objective.standardize and not self.l2)
@@ -55,17 +55,15 @@ class Problem:
             rates[int(self.layout.own)] = 0
         return rates
 
-    def padded_covariance(self) -> tuple[Floats, int]:
-        """The summary's ``covariance`` and ``start``, which may take another read."""
+    def full_summary(self) -> Summary:
+        """The summary with X's covariances, which may take another read."""
         if self.summary.covariance is None:
-            self.summary = summarise(self.data, full=True)
-        assert self.summary.covariance is not None
-        return self.summary.covariance, self.summary.start
+            self.summary = self.data.summary(full=True)
+        return self.summary
 
     def covariance(self) -> Floats:
         """X's covariances, about zero if there is no intercept. Do not write to them."""
-        padded, start = self.padded_covariance()
-        covariance = padded[start:, start:][: self.source.n, : self.source.n]
+        covariance = self.full_summary().matrix()
         return covariance if self.layout.intercept else covariance + np.outer(self.mean, self.mean)
 
     def level(self, heights: Floats | None = None) -> tuple[Point, Floats]:

@@ -4,8 +4,9 @@ import math
 from typing import Any, Literal, NamedTuple
 
 from fastgd._curvature import MATRIX_UP_TO, extreme_eigenvalues
-from fastgd._inputs.data import Data
+from fastgd._inputs.data import NO_TARGETS
 from fastgd._inputs.options import read_objective, read_threads
+from fastgd._large.door import open_data
 from fastgd._problem import Problem
 
 
@@ -47,7 +48,7 @@ def learning_rate(
     >>> round(learning_rate([1000, 2000, 3000], standardize=True).safe, 4)
     1.0
     """
-    data = Data.without_targets(X, sample_weight, read_threads(threads))
+    data = open_data(X, NO_TARGETS, sample_weight, read_threads(threads))
     objective = read_objective(fit_intercept, l2, standardize)
     least, most = extreme_eigenvalues(Problem(data, objective, full=data.source.n <= MATRIX_UP_TO))
     safe = 1 / most if most > 0 else math.inf

@@ -1,14 +1,15 @@
 """What a fit returns."""
 
 import dataclasses
+import functools
 from typing import Any
 
 import numpy as np
 
-from fastgd._inputs.data import Data, as_source, check_finite, read_matrix
+from fastgd._inputs.data import as_source, check_finite, read_matrix
 from fastgd._inputs.options import read_threads
-from fastgd._kernels.products import MEAN, VARIANCE
-from fastgd._summary import summarise
+from fastgd._large.door import open_data
+from fastgd._large.pieces import is_dask
 from fastgd._types import Floats
 
 _SHOWN = 6  # coefficients in the summary
@@ -70,13 +71,18 @@ class FitResult:
         """Return ``X @ coef + intercept``.
 
         A table's columns are matched by name. One example alone, as a number or as one flat
-        row of several features, gives its prediction alone.
+        row of several features, gives its prediction alone. Dask data gives a Dask array.
 
         >>> import fastgd
         >>> line = fastgd.fit([10, 20, 30], [25, 45, 65])
         >>> round(line.predict(40), 9), line.predict([0, 1]).round(9)
         (85.0, array([5., 7.]))
         """
+        if is_dask(X) and (X.ndim > 1 or X.ndim == len(self.coef) == 1):
+            from fastgd._large.lazy import map_rows  # noqa: PLC0415 (needs an extra)
+
+            model = dataclasses.replace(self, cost_history=np.empty(0), path=None, path_steps=None)
+            return map_rows(functools.partial(model.predict, threads=1), X, self.feature_names)
         if len(self.coef) > 1 and hasattr(type(X), "tocsr") and X.ndim == 1:
             X = X.toarray()  # one row
         matrix, names = read_matrix(X, "X", self.feature_names)
@@ -99,21 +105,21 @@ class FitResult:
             return float(predictions[0]) if self.coef.ndim == 1 else predictions[0]
         return predictions
 
-    def score(self, X: Any, y: Any, *, threads: int | None = None) -> Any:
+    def score(self, X: Any, y: Any = None, *, threads: int | None = None) -> Any:
         """Return R² for each target, in the order in which they were fitted.
 
-        A constant target scores 1 if it is met, and otherwise 0.
+        A constant target scores 1 if it is met, and otherwise 0. `Moments` need no ``y``.
         """
-        data = Data(X, y, None, read_threads(threads), self.feature_names)
+        data = open_data(X, y, None, read_threads(threads), wanted=self.feature_names)
         source, theta = data.source, self._parameters()
         self._check_width((source.m, source.n))
         if source.k != len(theta):
             raise ValueError(f"y has {source.k} columns, but the model has {len(theta)} targets.")
-        moments = summarise(data, full=False).moments[:, 1 : 1 + source.k]
-        errors, variance = 2 * source.evaluate(theta, None)[0], moments[VARIANCE]
-        missed = ~(errors <= (1e-12 * moments[MEAN]) ** 2)
+        summary, k = data.summary(full=False), source.k
+        errors, variance = 2 * source.evaluate(theta, None)[0], summary.variance[:k]
+        missed = ~(errors <= (1e-12 * summary.mean[0, :k]) ** 2)
         scores = 1 - np.divide(errors, variance, out=missed.astype(float), where=variance > 0)
-        return float(scores[0]) if data.flat else scores
+        return float(scores[0]) if data.columns.flat else scores
 
     def __repr__(self) -> str:
         names = self.feature_names or [f"x{j + 1}" for j in range(len(self.coef))]

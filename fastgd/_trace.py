@@ -92,7 +92,7 @@ class Trace:
             method=method,
             path=path,
             path_steps=steps,
-            feature_names=self._problem.data.names,
+            feature_names=self._problem.data.columns.names,
         )
 
 

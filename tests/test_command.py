@@ -1,11 +1,14 @@
 """The fastgd command, and the files that it reads."""
 
+import gzip
 import io
 import json
 import os
 import re
 import shlex
 import sys
+import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -16,7 +19,7 @@ from PIL import Image
 from fastgd._command.demo import salaries
 from fastgd._command.main import main
 from tests import reference
-from tests.cases import assert_close
+from tests.cases import assert_close, problem
 
 HEADER = "area,rooms,price"
 ROWS = ["50.5,2,210", "61,3,265.5", "80,3,330", "72.5,4,318", "95,5,420", "44,1,170"]
@@ -185,6 +188,117 @@ def test_a_file_of_several_blocks(fastgd):
     content = HEADER + "\n" + BARE * 150_000
     assert_close(fastgd("fit data.csv --json", content)["theta"], THETA)
     assert "line 900002," in fastgd("fit data.csv", content + "1,x,3\n" + BARE, fails=True)
+
+
+@pytest.fixture
+def streamed(monkeypatch):
+    """Read a few lines at a time, and keep none of them."""
+    monkeypatch.setattr("fastgd._files.text._RUN_CHARACTERS", 30)
+    monkeypatch.setattr("fastgd._files.parquet._BATCH_NUMBERS", 1)
+    monkeypatch.setattr("fastgd._command.table._KEPT_NUMBERS", 0)
+
+
+LONG = BARE * 200
+
+
+@pytest.mark.usefixtures("streamed")
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        (each_line(lambda _, line: line.replace(",", "   "), CLEAN + LONG), ""),
+        (CLEAN + LONG.replace("\n", "\r\n\r\n,,\r\n"), ""),
+        (CLEAN + LONG + '"A note,\non two lines"\nTotal,1,2\n' + ",,\n" * 3000, "--skip-footer 2"),
+        (CLEAN + LONG + "1,,2\n" * 50 + LONG, "--drop-missing"),
+        (each_line(lambda _, x: f'"a\n1,2,3,4\nb",{x}', CLEAN + LONG), "--features 2,3 --header"),
+        (each_line(lambda _, x: f'5" pipe,{x}', CLEAN + LONG), "--features 2,3"),
+    ],
+    ids=["spaces", "blank rows", "a footer", "gaps", "line ends in cells", "inch marks"],
+)
+def test_streaming_gives_the_same_report(fastgd, content, options):
+    result, clean = fastgd(f"fit data.csv --json {options}", content), fastgd("fit data.csv --json")
+    assert_close(result["theta"], THETA)
+    for field in ("cost", "score", "limit"):
+        assert result[field] == pytest.approx(clean[field], rel=1e-9)
+    assert result["dropped_rows"] == 50 * ("drop" in options)
+
+
+@pytest.mark.usefixtures("streamed")
+@pytest.mark.parametrize(
+    ("content", "complaint"),
+    [
+        (CLEAN + LONG + "\n,\n1,x,3\n" + LONG, "line 1210, column 'rooms'"),
+        (CLEAN + LONG + "1,2\n" + LONG, "line 1208 does not have 3 cells"),
+        (CLEAN + LONG + ",".join(map(str, 201 * VALUES.sum(axis=0))), "line 1208 .* totals"),
+        ((CLEAN + LONG).replace("\n", ",\n") + "1,2,3,4\n", "column 4 has values far below"),
+        ((CLEAN + LONG * 9).encode() + b"\xe9,1,2\n", "--encoding"),
+    ],
+    ids=["a typo", "a short row", "totals", "a late column", "a late byte"],
+)
+def test_streaming_finds_what_is_far_down(fastgd, content, complaint):
+    assert re.search(complaint, fastgd("fit data.csv", content, fails=True))
+
+
+@pytest.fixture
+def parts(fastgd):
+    """The rows in a folder, in several formats and orders of columns, beside markers."""
+    frame = pd.DataFrame(VALUES, columns=HEADER.split(","))
+    Path("parts/more").mkdir(parents=True)
+    frame[:2].to_csv("parts/a.csv", index=False)
+    frame[2:4].iloc[:, ::-1].to_parquet("parts/b.parquet")
+    frame[4:].to_csv("parts/more/c.csv.gz", sep=";")
+    frame[:0].to_csv("parts/more/d.csv", index=False)
+    for marker in ("_SUCCESS", ".a.csv.crc"):
+        Path("parts", marker).write_text("x")
+
+
+@pytest.mark.usefixtures("parts", "streamed")
+@pytest.mark.parametrize("paths", ["parts", "'parts/**/*.*'", "parts/a.csv parts/b* parts ./parts"])
+def test_many_files_are_one_table(fastgd, paths):
+    result = fastgd(f"fit {paths} --json")
+    assert_close(result["theta"], THETA)
+    assert result["rows"] == len(ROWS)
+
+
+@pytest.mark.usefixtures("parts")
+def test_an_error_names_its_file(fastgd, capsys):
+    assert "*.tsv: there are no tables" in fastgd("fit parts/*.tsv", fails=True)
+    for content, complaint in [
+        (CLEAN.replace("rooms", "beds"), "data.csv: its columns are area, beds, price"),
+        (LABELLED, "data.csv: its columns are kind, area"),
+        (CLEAN.replace("330", "x"), "data.csv: line 4"),
+    ]:
+        assert complaint in fastgd("fit parts data.csv", content, fails=True)
+    Path("parts/e.csv.gz").write_bytes(gzip.compress((CLEAN + LONG).encode())[:-30])
+    assert "e.csv.gz: the file cannot be read" in fastgd("fit parts", fails=True)
+    Path("parts/e.csv.gz").rename("parts/e.xlsx")
+    assert main(["fit", "parts"]) == 0
+    assert "skipped parts/e.xlsx" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("write", ["to_csv", "to_parquet"])
+def test_memory_does_not_grow_with_the_file(fastgd, monkeypatch, write):
+    monkeypatch.setattr("fastgd._files.text._RUN_CHARACTERS", 1 << 14)
+    monkeypatch.setattr("fastgd._files.parquet._BATCH_NUMBERS", 1 << 13)
+    monkeypatch.setattr("fastgd._command.table._KEPT_NUMBERS", 1 << 13)
+    monkeypatch.setattr("fastgd._files.parquet._BUFFERS_BYTES", 1 << 16)
+    X, y = problem(400_000, 2)
+    getattr(pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "y": y}), write)("large", index=False)
+    assert_close(fastgd("fit large --json")["theta"], reference.least_squares(X, y))
+    tracemalloc.start()
+    fastgd("fit large")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < X.nbytes
+
+
+@pytest.mark.usefixtures("streamed")
+def test_pictures_of_a_stream_show_a_sample_and_the_whole_cost(fastgd, monkeypatch):
+    monkeypatch.setattr("fastgd._command.table._SAMPLE_ROWS", 7)
+    result = fastgd("fit data.csv --features area --plot out.png --json", CLEAN + LONG)
+    fit, _, contours, _ = pyplot.gcf().axes
+    assert "a random 7 of 1,206 rows" in fit.get_title("left") + fit.get_title()
+    assert set(fit.collections[0].get_offsets()[:, 0].tolist()) <= set(VALUES[:, 0])
+    assert f"J = {result['cost']:.4g}" in contours.get_legend().get_texts()[-1].get_text()
 
 
 def test_the_report(fastgd):

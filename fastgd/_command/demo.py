@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastgd._files.request import Table
+from fastgd._command.table import Table
 
 OPTIONS = {"alpha": 0.03, "iters": None, "predict": ["7"], "standardize": False, "l2": 0.0}
 
@@ -12,4 +12,4 @@ def salaries() -> Table:
     person = np.arange(30)
     years = np.round(1 + person / 3 + 0.15 * np.sin(5 * person), 1)
     salary = np.round(32 + 6.5 * years + 6 * np.sin(person**2), 1)
-    return Table(years[:, None], salary, ["years"], "salary", [], 0)
+    return Table.of(np.array([years, salary]), ["years"], "salary")

@@ -50,10 +50,11 @@ def _parser() -> argparse.ArgumentParser:
     parser = _Parser("fastgd", description="Linear regression by gradient descent.")
     commands = parser.add_subparsers(dest="command", required=True)
     example = commands.add_parser("demo", help="fit a built-in table of made-up salaries")
-    example.set_defaults(file=None, **demo.OPTIONS)
+    example.set_defaults(files=[], **demo.OPTIONS)
 
-    fit = commands.add_parser("fit", help="fit a table in a file")
-    fit.add_argument("file", metavar="FILE", help="delimited text or Parquet; - for standard input")
+    fit = commands.add_parser("fit", help="fit a table in one file or many")
+    files = "delimited text or Parquet: a file, a folder, a pattern, or - for standard input"
+    fit.add_argument("files", nargs="+", metavar="FILE", help=files)
     add = fit.add_argument_group("the fit").add_argument
     add("--target", metavar="COL", help="a name, or a number from 1 (default: the last column)")
     add("--features", metavar="A,B", help="default: all the other columns")

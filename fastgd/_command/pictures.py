@@ -8,18 +8,18 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from fastgd._files.request import Table
+from fastgd._command.table import Table
 from fastgd._inputs.tables import Named
 from fastgd._result import FitResult
 
 _SUFFIXES = {"plot": (".png", ".svg", ".pdf"), "animate": (".gif",)}
 
 
-def check(options: Namespace) -> bool:
+def check(options: Namespace, files: list[str]) -> bool:
     """Return whether there is anything to draw. Whatever would stop that is an error now."""
     wanted = {name: Path(path) for name in _SUFFIXES if (path := getattr(options, name))}
     for name, path in wanted.items():
-        if options.file and path.exists() and os.path.samestat(path.stat(), _stat(options.file)):
+        if path.exists() and any(os.path.samestat(path.stat(), _stat(file)) for file in files):
             raise ValueError(f"--{name} {path} would overwrite the data. Choose another name.")
         if path.suffix.lower() not in _SUFFIXES[name]:
             raise ValueError(f"--{name} {path} must end in {' or '.join(_SUFFIXES[name])}.")
@@ -34,8 +34,13 @@ def check(options: Namespace) -> bool:
 
 
 def draw(options: Namespace, result: FitResult, table: Table) -> None:
-    plot: Any = importlib.import_module("fastgd.plot")
-    data = Named(table.X, tuple(table.features)), Named(table.y, (table.target,))
+    from fastgd import plot  # noqa: PLC0415 (needs an extra)
+    from fastgd.plot._sample import Excerpt  # noqa: PLC0415
+
+    X: Any = Named(table.sample[:-1].T, tuple(table.features))
+    if table.y is None:
+        X = Excerpt(X, table.X)
+    data = X, Named(table.sample[-1], (table.target,))
     with warnings.catch_warnings(record=True) as caught:
         if options.plot:
             plot.overview(result, *data, l2=options.l2).savefig(options.plot, dpi=130)

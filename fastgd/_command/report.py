@@ -5,7 +5,7 @@ import sys
 
 import numpy as np
 
-from fastgd._files.request import Table
+from fastgd._command.table import Table
 from fastgd._result import FitResult
 from fastgd._types import Floats
 
@@ -16,7 +16,7 @@ def as_text(result: FitResult, table: Table, limit: float, examples: Floats) -> 
     how = "least squares" if result.alpha is None else f"alpha {result.alpha:g}"
     dropped = f" ({table.dropped:,} more lack a value)" if table.dropped else ""
     lines = [
-        ("rows", f"{len(table.y):,}{dropped}"),
+        ("rows", f"{table.rows:,}{dropped}"),
         ("features", ", ".join(table.features)),
         ("target", table.target),
         *[("not used", ", ".join(table.ignored))] * bool(table.ignored),
@@ -40,7 +40,7 @@ def as_json(result: FitResult, table: Table, limit: float, examples: Floats) -> 
     fields = vars(result) | {
         "feature_names": table.features,
         "target": table.target,
-        "rows": len(table.y),
+        "rows": table.rows,
         "dropped_rows": table.dropped,
         "score": result.score(table.X, table.y),
         "limit": limit,

@@ -9,7 +9,9 @@ import numpy as np
 
 import fastgd
 from fastgd._command import demo, pictures, report
-from fastgd._files.request import Request, Table
+from fastgd._command.table import Table, gather
+from fastgd._files.paths import expand
+from fastgd._files.request import Request, Selection
 from fastgd._types import Floats
 
 _LONG_WORK = 1e8  # multiplications, beyond which a fit shows its progress
@@ -17,14 +19,19 @@ _MOST_RECORDS = 100_000  # of the path, for pictures
 
 
 def run(options: Namespace) -> None:
-    drawing = pictures.check(options)
-    if options.file is None:
-        table = demo.salaries()
-    else:
-        from fastgd._files.read import read_table  # noqa: PLC0415 (needs an extra)
+    files, skipped = expand(options.files)
+    drawing = pictures.check(options, files)
+    if files:
+        from fastgd._files.read import read_values  # noqa: PLC0415 (needs an extra)
 
-        table = read_table(options.file, Request(*(getattr(options, f) for f in Request._fields)))
-    rows, n = table.X.shape
+        selection = Selection(Request(*(getattr(options, field) for field in Request._fields)))
+        table = gather(read_values(files, selection), selection, sample=drawing)
+    else:
+        table = demo.salaries()
+    if skipped:
+        more = f" and {len(skipped) - 1:,} more" * (len(skipped) > 1)
+        print(f"fastgd: skipped {report.printable(skipped[0])}{more}: no table.", file=sys.stderr)
+    rows, n = len(table.y) if table.y is not None else 0, len(table.features)
     examples = _examples(options.predict, table)
     if options.animate and n > 1:
         raise ValueError(f"--animate needs one feature, not {n}. Choose it with --features.")

@@ -11,6 +11,7 @@ from fastgd._kernels.simd import LANES
 from fastgd._kernels.steps import Gauge, Point
 from fastgd._kernels.symmetric import Small, Symmetric
 from fastgd._problem import Problem
+from fastgd._sources.in_memory import InMemory
 from fastgd._sources.sweep import SLAB_NS, Crew, Work, aligned_zeros
 from fastgd._types import Floats
 
@@ -72,6 +73,8 @@ class Fused(Walker):
     def __init__(self, problem: Problem, point: Point) -> None:
         super().__init__(problem, point)
         source = problem.source
+        if not isinstance(source, InMemory):
+            return
         work = source.standing_pass(point.theta, problem.shift)
         trip_ns = _TRIP_NS + _TRIP_NS_PER_COLUMN * source.n
         if work is not None and work.nanoseconds <= min(SLAB_NS, trip_ns / _NOTICEABLE):
@@ -84,7 +87,8 @@ class Gram(Walker):
 
     def __init__(self, problem: Problem, origin: Point, theta: Floats | None) -> None:
         super().__init__(problem, _copy(origin))
-        matrix, start = problem.padded_covariance()
+        _, _, matrix, start, _ = problem.full_summary()
+        assert matrix is not None
         width = start + problem.source.n
         covariance: Any
         if problem.source.n < LANES:

@@ -1,20 +1,29 @@
 """Cells as numbers, and the checks that need every row."""
 
 import re
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastgd._files.dialect import MISSING, NUMBER
-from fastgd._files.request import Request, Table
+from fastgd._files.request import Empty, Selection
 from fastgd._types import Floats, Numbers
 
 _TOTAL = re.compile(r"\W*((grand |sub)?totals?|sum|average|mean)\W*", re.IGNORECASE)
 _FOOTER_ROWS = 3  # a bad cell this near the end may belong to a footer
 _FEWEST_TO_TOTAL = 4  # rows above a total: with fewer, 1 + 2 + 3 = 6 happens by chance
+
+
+class Batch(NamedTuple):
+    """Some rows of a file."""
+
+    values: Floats  # a row for each selected column
+    cells: list[Any]  # those columns as they are in the file
+    other_cells: list[Any]  # and columns of text that were not selected
+    place: Callable[[int], str]  # where a row is in the file
 
 
 def to_numbers(cells: Any, decimal: str) -> Floats:
@@ -37,38 +46,38 @@ def to_numbers(cells: Any, decimal: str) -> Floats:
     return pc.cast(text, pa.float64()).to_numpy(zero_copy_only=False)
 
 
-def finish(
-    values: Floats,
-    columns: list[int],
-    names: list[str],
-    cells_of: Callable[[int], list[Any]],
-    place_of: Callable[[int], str],
-    request: Request,
-) -> Table:
-    """Check ``values``, which has a row for each of ``columns``.
-
-    ``cells_of`` and ``place_of`` give the text and the line of one of the file's rows.
-    """
-    rows = values.shape[1]
-    kept: Numbers | range = range(rows)
-    if not np.isfinite(values.sum()):
-        bad = np.isinf(values) if request.drop_missing else ~np.isfinite(values)
-        if bad.any():
-            row, j = (int(i) for i in np.unravel_index(np.argmax(bad.T), bad.T.shape))
-            complaint = _complaint(cells_of(row)[columns[j]], values[j], row, request.decimal)
-            raise ValueError(f"{place_of(row)}, column {names[columns[j]]!r} {complaint}")
-        kept = np.flatnonzero(~np.isnan(values).any(axis=0))
-        values = values[:, kept]
-    if not len(kept):
-        raise ValueError("the file has no complete rows of numbers.")
-    if request.skip_footer is None and _is_total(values, cells_of(kept[-1])):
+def checked(batches: Iterable[Batch], selection: Selection) -> Iterator[tuple[Floats, int]]:
+    """The finite values of one file's batches, and how many rows each has lost."""
+    request, rows, sums = selection.request, 0, np.zeros(1)
+    for batch in batches:
+        values = batch.values
+        kept: Numbers | range = range(values.shape[1])
+        with np.errstate(all="ignore"):
+            if not np.isfinite(totals := values.sum(axis=1)).all():
+                _refuse_bad_cells(batch, selection)
+                kept = np.flatnonzero(~np.isnan(values).any(axis=0))
+                values = values.take(kept, axis=1)
+                totals = values.sum(axis=1)
+            if len(kept):
+                rows, sums, last = rows + len(kept), sums + totals, (batch, kept[-1])
+        yield values, batch.values.shape[1] - len(kept)
+    if not rows:
+        raise Empty("the file has no complete rows of numbers.")
+    batch, row = last
+    if request.skip_footer is None and _is_total(batch, row, sums, rows - 1):
         raise ValueError(
-            f"{place_of(kept[-1])} looks like a row of totals. Pass --skip-footer 1 to leave it "
+            f"{batch.place(row)} looks like a row of totals. Pass --skip-footer 1 to leave it "
             "out, or --skip-footer 0 to keep it."
         )
-    *features, target = (names[j] for j in columns)
-    ignored = [name for j, name in enumerate(names) if j not in columns]
-    return Table(values[:-1].T, values[-1], features, target, ignored, rows - len(kept))
+
+
+def _refuse_bad_cells(batch: Batch, selection: Selection) -> None:
+    values, request = batch.values, selection.request
+    bad = np.isinf(values) if request.drop_missing else ~np.isfinite(values)
+    if bad.any():
+        row, j = (int(i) for i in np.unravel_index(np.argmax(bad.T), bad.T.shape))
+        complaint = _complaint(batch.cells[j][row].as_py(), values[j], row, request.decimal)
+        raise ValueError(f"{batch.place(row)}, column {selection.chosen[j]!r} {complaint}")
 
 
 def _complaint(cell: Any, column: Floats, row: int, decimal: str) -> str:
@@ -89,11 +98,12 @@ def _complaint(cell: Any, column: Floats, row: int, decimal: str) -> str:
     return problem + " If the table ends above it, pass --skip-footer N." * near_end
 
 
-def _is_total(values: Floats, last_cells: list[Any]) -> bool:
-    if any(isinstance(cell, str) and _TOTAL.fullmatch(cell) for cell in last_cells):
+def _is_total(batch: Batch, row: int, sums: Floats, above: int) -> bool:
+    """Whether the last row, which ``sums`` includes, sums up the rows above it."""
+    if any(_TOTAL.fullmatch(column[row].as_py()) for column in batch.other_cells):
         return True
-    above, last = values.shape[1] - 1, values[:, -1]
-    sums = values[:, :-1].sum(axis=1)
-    summed = np.isclose(last, sums, rtol=1e-4, atol=0) & (last != 0)
-    averaged = np.isclose(last * above, sums, rtol=1e-2, atol=0)
+    last = batch.values[:, row]
+    with np.errstate(all="ignore"):
+        summed = np.isclose(last, sums - last, rtol=1e-4, atol=0) & (last != 0)
+        averaged = np.isclose(last * above, sums - last, rtol=1e-2, atol=0)
     return bool(above >= _FEWEST_TO_TOTAL and summed.any() and (summed | averaged).all())

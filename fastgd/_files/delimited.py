@@ -1,112 +1,117 @@
 """Delimited text, through Arrow's CSV reader, with every cell read as text first."""
 
-import bisect
-import io
+import functools
 import itertools
 import re
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, BinaryIO
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, NamedTuple, TextIO
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from fastgd._files.cells import finish, to_numbers
-from fastgd._files.dialect import SPACES, Dialect, find_dialect, tabulate
-from fastgd._files.request import Request, Table
+from fastgd._files.cells import Batch, to_numbers
+from fastgd._files.dialect import Dialect
+from fastgd._files.request import Empty, Request, Selection
+from fastgd._files.text import read_runs
+from fastgd._types import Floats
 
-_HEAD_LINES = 60
-_BLOCK_BYTES = 1 << 22
 _UNNAMED = re.compile(r"(Unnamed: \d+)?")  # as pandas saves a column that it read with no name
+_MOST_THREADS = 8  # one thread decodes the text, and cannot feed more
 
 
-def read_delimited(file: BinaryIO, request: Request) -> Table:
-    text = io.TextIOWrapper(file, request.encoding)
-    lines = list(itertools.islice(text, request.skip + _HEAD_LINES))
-    dialect = find_dialect([line.removeprefix("\ufeff") for line in lines], request)
-    if dialect.delimiter == SPACES:
-        text.seek(0)
-        file = io.BytesIO(tabulate(text.read().removeprefix("\ufeff")).encode())
-        dialect, request = dialect._replace(delimiter="\t"), request._replace(encoding="utf-8")
-    text.detach()
-    cells, ragged = _read_cells(file, dialect, request.encoding, threads=True)
-    if ragged:  # only a serial read knows their line numbers
-        cells, ragged = _read_cells(file, dialect, request.encoding, threads=False)
+class _Rows(NamedTuple):
+    """A run of lines, which are counted from 0."""
 
-    skipped = [line - dialect.skip - 1 - count for count, (line, _) in enumerate(ragged)]
-    filled = _filled_rows(cells)
+    cells: Any  # a row for each line that is not blank
+    lines: Any  # of those rows
+    ragged: tuple[int, str] | None  # the first line with another number of cells
+    length: int
 
-    def line_of(row: int) -> int:
-        return dialect.skip + 1 + int(filled[row]) + bisect.bisect_right(skipped, filled[row])
 
-    ragged = [(line, text) for line, text in ragged if text.strip(" \t" + dialect.delimiter)]
-    for _ in range(min(request.skip_footer or 0, len(ragged) + len(filled))):
-        if ragged and not (len(filled) and line_of(-1) > ragged[-1][0]):
-            ragged.pop()
-        else:
-            filled = filled[:-1]
-    if ragged:
-        raise ValueError(
-            f"line {ragged[0][0]} does not have {dialect.width} cells, as the others do: "
-            f"{ragged[0][1]!r:.50}. Mend it or, if it is a footer, pass --skip-footer N."
+def read_delimited(text: TextIO, selection: Selection) -> Iterator[Batch]:
+    request = selection.request
+    dialect, runs = read_runs(text, request)
+    if (run := next(runs, None)) is None:
+        raise Empty(f"--skip-footer {request.skip_footer} leaves no rows.")
+    first, line = _parse(run, dialect), dialect.skip + 1
+    _refuse_ragged(first, line, dialect)
+    names, usual, kept = _name_columns(first.cells, dialect.header, request)
+    columns = [kept[j] for j in selection.choose(names, usual)]
+    empty = [] if request.features and request.target else sorted({*range(dialect.width)} - {*kept})
+    others = sorted({*kept} - {*columns})
+
+    def convert(rows: _Rows) -> tuple[_Rows, Floats]:
+        return rows, np.array([to_numbers(rows.cells[j], request.decimal) for j in columns])
+
+    later = _ahead(lambda run: convert(_parse(run, dialect)), runs)
+    for rows, values in itertools.chain([convert(first)], later):
+        _refuse_ragged(rows, line, dialect)
+        for j in empty:
+            if not pc.all(_is_blank(rows.cells[j]), min_count=0).as_py():
+                raise ValueError(_nameless(j, "far below the first rows, and"))
+        place = functools.partial(_place, line, rows.lines)
+        yield Batch(
+            values, [rows.cells[j] for j in columns], [rows.cells[j] for j in others], place
         )
-    if not len(filled):
-        raise ValueError(f"--skip-footer {request.skip_footer} leaves no rows.")
-    if len(filled) < len(cells):
-        cells = cells.take(np.asarray(filled))
-
-    names, usual, cells = _name_columns(cells, dialect.header, request)
-    columns = request.choose(names, usual)
-    values = np.empty((len(columns), len(cells)))
-
-    def convert(batch: Any, start: int) -> None:
-        for row, j in zip(values, columns, strict=True):
-            row[start : start + len(batch)] = to_numbers(batch[j], request.decimal)
-
-    batches = cells.to_batches()
-    with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        list(pool.map(convert, batches, itertools.accumulate(map(len, batches), initial=0)))
-    return finish(
-        values,
-        columns,
-        names,
-        lambda row: [column[row].as_py() for column in cells.columns],
-        lambda row: f"line {line_of(row)}",
-        request,
-    )
+        line += rows.length
 
 
-def _read_cells(
-    file: BinaryIO, dialect: Dialect, encoding: str, *, threads: bool
-) -> tuple[Any, list[tuple[int, str]]]:
-    """A row for each line, blank ones too, and the lines that have another number of cells."""
-    ragged = []
+def _ahead(function: Callable[[str], Any], runs: Iterator[str]) -> Iterator[Any]:
+    """``map(function, runs)`` on threads, which never get far ahead of the reader."""
+    threads = min(pa.cpu_count(), _MOST_THREADS)
+    waiting: deque[Future[Any]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for run in runs:
+            waiting.append(pool.submit(function, run))
+            if len(waiting) > 2 * threads:
+                yield waiting.popleft().result()
+        yield from (future.result() for future in waiting)
+
+
+def _parse(run: str, dialect: Dialect) -> _Rows:
+    odd: list[tuple[int, str]] = []
 
     def set_aside(row: Any) -> str:
-        ragged.append((row.number, row.text))
+        odd.append((row.number - 1, row.text))
         return "skip"
 
-    file.seek(0)
-    names = [str(j) for j in range(dialect.width)]
-    cells = csv.read_csv(
-        file,
-        csv.ReadOptions(
-            use_threads=threads,
-            block_size=_BLOCK_BYTES,
-            skip_rows=dialect.skip,
-            column_names=names,
-            encoding=encoding,
-        ),
+    text, names = run.encode(), [str(j) for j in range(dialect.width)]
+    table = csv.read_csv(
+        pa.py_buffer(text),
+        csv.ReadOptions(use_threads=False, block_size=len(text) + 1, column_names=names),
         csv.ParseOptions(
             delimiter=dialect.delimiter,
             newlines_in_values=True,
             ignore_empty_lines=False,
             invalid_row_handler=set_aside,
         ),
-        csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
     )
-    return cells, ragged
+    cells = [
+        column.combine_chunks() if column.num_chunks != 1 else column.chunk(0) for column in table
+    ]
+    length = len(table) + len(odd)
+    lines = np.delete(np.arange(length), [line for line, _ in odd]) if odd else range(length)
+    if (filled := _filled_rows(cells)) is not None:
+        cells, lines = [column.take(filled) for column in cells], np.asarray(lines)[filled]
+    ragged = (row for row in odd if row[1].strip(" \t" + dialect.delimiter))
+    return _Rows(cells, lines, next(ragged, None), length)
+
+
+def _refuse_ragged(rows: _Rows, line: int, dialect: Dialect) -> None:
+    if rows.ragged:
+        raise ValueError(
+            f"line {line + rows.ragged[0]} does not have {dialect.width} cells, as the others do: "
+            f"{rows.ragged[1]!r:.50}. Mend it or, if it is a footer, pass --skip-footer N."
+        )
+
+
+def _place(first: int, lines: Any, row: int) -> str:
+    return f"line {first + lines[row]}"
 
 
 def _is_blank(column: Any) -> Any:
@@ -114,39 +119,44 @@ def _is_blank(column: Any) -> Any:
     return pc.or_(pc.invert(pc.binary_length(column).cast(pa.bool_())), pc.ascii_is_space(column))
 
 
-def _filled_rows(cells: Any) -> Any:
+def _filled_rows(cells: list[Any]) -> Any:
+    """The rows that are not blank, or None for all."""
     blank = _is_blank(cells[0])
-    for column in cells.columns[1:]:
+    for column in cells[1:]:
         if not pc.any(blank).as_py():
-            return range(len(cells))
+            return None
         blank = pc.and_(blank, _is_blank(column))
     return np.flatnonzero(~blank.to_numpy(zero_copy_only=False))
 
 
 def _name_columns(
-    cells: Any, header: list[str] | None, request: Request
-) -> tuple[list[str], list[int], Any]:
-    """Names for the columns that hold anything, those to use by default, and their cells."""
+    cells: list[Any], header: list[str] | None, request: Request
+) -> tuple[list[str], list[int], list[int]]:
+    """Names for the columns that hold anything, those to use by default, and their places."""
     names: list[str] = []
     usual: list[int] = []
     kept = []
-    for j, column in enumerate(cells.columns):
+    for j, column in enumerate(cells):
         name = " ".join(header[j].split()) if header else ""
         unnamed = _UNNAMED.fullmatch(name)
-        if unnamed and not column[0].as_py().strip() and pc.all(_is_blank(column)).as_py():
+        if unnamed and pc.all(_is_blank(column), min_count=0).as_py():
             continue
         kept.append(j)
         if header and unnamed and not usual and _labels_rows(column, request.decimal):
             names.append("the row labels")
             continue
         if header and unnamed and not (request.features and request.target):
-            raise ValueError(
-                f"column {j + 1} has values but no name in the header. "
-                "Choose the columns with --features and --target."
-            )
+            raise ValueError(_nameless(j, "but"))
         usual.append(len(names))
         names.append(f"column{len(kept)}" if unnamed else name)
-    return names, usual, cells.select(kept)
+    return names, usual, kept
+
+
+def _nameless(column: int, link: str) -> str:
+    return (
+        f"column {column + 1} has values {link} no name in the header. "
+        "Choose the columns with --features and --target."
+    )
 
 
 def _labels_rows(column: Any, decimal: str) -> bool:

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
-from fastgd._files.request import Request
+from fastgd._files.request import Empty, Request
 
 SPACES = " "  # as a delimiter, it stands for any run of spaces and tabs
 NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
@@ -38,7 +38,7 @@ def find_dialect(lines: list[str], request: Request) -> Dialect:
     delimiter = max(splits, key=lambda delimiter: _numbers(splits[delimiter]))
     rows = splits[delimiter]
     if not rows:
-        raise ValueError(f"the file has no rows from line {request.skip + 1} on.")
+        raise Empty(f"the file has no rows from line {request.skip + 1} on.")
     width = _usual_width(rows)
     (line, first), below = rows[0], [cells for _, cells in rows[1:] if len(cells) == width]
     if request.header is None:
@@ -46,7 +46,7 @@ def find_dialect(lines: list[str], request: Request) -> Dialect:
     if not (_is_header(line, first, below) if request.header is None else request.header):
         return Dialect(delimiter, None, width, line - 1)
     if len(rows) == 1:
-        raise ValueError("the file has no rows below its header.")
+        raise Empty("the file has no rows below its header.")
     if len(first) == width - 1 and all(cells[-1] for cells in below):
         first = ["", *first]  # as R writes row numbers
     if any(first[width:]):

@@ -1,13 +1,14 @@
-"""Read a table from a file or from standard input."""
+"""Read one table from files or from standard input, a batch of rows at a time."""
 
 import contextlib
 import csv
 import io
+import os
+import shutil
 import sys
-from collections.abc import Iterator
-from typing import Any, BinaryIO
-
-import numpy as np
+import tempfile
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 try:
     import pyarrow as pa
@@ -15,73 +16,72 @@ try:
 except ImportError as error:
     raise ImportError("reading files needs Arrow and tqdm: pip install pyarrow tqdm") from error
 
-from fastgd._files.cells import finish, to_numbers
+from fastgd._files.cells import checked
 from fastgd._files.delimited import read_delimited
-from fastgd._files.request import Request, Table
+from fastgd._files.paths import COMPRESSIONS
+from fastgd._files.request import Empty, Selection
+from fastgd._types import Floats
 
 
-def read_table(path: str, request: Request) -> Table:
-    """``path`` is Parquet or delimited text. "-" is standard input."""
-    with _opened(path) as file:
-        parquet = file.read(4) == b"PAR1"
-        file.seek(0)
-        try:
-            return _read_parquet(file, request) if parquet else read_delimited(file, request)
-        except (UnicodeError, csv.Error, pa.ArrowInvalid) as error:
-            if isinstance(error, UnicodeError) or "UTF8" in str(error):
-                raise ValueError(
-                    f"the file is not {request.encoding} text. Name its encoding with --encoding, "
-                    "such as cp1252, gbk or utf-16; save a spreadsheet as CSV first."
-                ) from error
-            raise ValueError(f"the file cannot be read: {error}") from error
+def read_values(paths: Sequence[str], selection: Selection) -> Iterator[tuple[Floats, int]]:
+    """Yield arrays with a row for each selected column, and how many rows each has lost.
 
-
-class _Watched(io.BufferedReader):
-    """A file that moves a progress bar."""
-
-    bar: Any
-
-    def read(self, size: int | None = -1) -> bytes:
-        chunk = super().read(size)
-        self.bar.update(self.tell() - self.bar.n)
-        return chunk
+    Each path is Parquet or delimited text. "-" is standard input.
+    """
+    sizes = [0 if path == "-" else os.stat(path).st_size for path in paths]
+    style: Any = {"unit": "B", "unit_scale": True, "delay": 0.5, "leave": False, "disable": None}
+    done, found = 0, False
+    with tqdm(total=sum(sizes) or None, desc="reading", **style) as bar:
+        for path, size in zip(paths, sizes, strict=True):
+            with _blamed(path if len(paths) > 1 else None), _opened(path) as (raw, file):
+                for values, dropped in _read(file, selection):
+                    found |= values.size > 0
+                    bar.update(max(done + raw.tell() - bar.n, 0) if size else values.nbytes)
+                    yield values, dropped
+            done += size
+    if not found:
+        raise ValueError("none of the files has a complete row of numbers.")
 
 
 @contextlib.contextmanager
-def _opened(path: str) -> Iterator[BinaryIO]:
-    with contextlib.ExitStack() as stack:
-        raw: Any = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb", 0))
-        if path == "-" or not raw.seekable():
-            raw = io.BytesIO(raw.read())
-        size, file = raw.seek(0, io.SEEK_END), _Watched(raw)
-        file.seek(0)
-        bar = tqdm(
-            total=size,
-            desc="reading",
-            unit="B",
-            unit_scale=True,
-            delay=0.5,
-            leave=False,
-            disable=None,
-        )
-        file.bar = stack.enter_context(bar)
-        yield file
+def _opened(path: str) -> Iterator[tuple[Any, Any]]:
+    """The file as it is stored, and as it is once decompressed."""
+    with sys.stdin.buffer if path == "-" else open(path, "rb", 0) as raw:
+        compression = COMPRESSIONS.get(os.path.splitext(path)[1])
+        stream: Any = pa.CompressedInputStream(raw, compression) if compression else raw
+        with io.BufferedReader(stream) as file:
+            yield raw, file
 
 
-def _read_parquet(file: BinaryIO, request: Request) -> Table:
-    from pyarrow import parquet  # noqa: PLC0415 (slow to import)
+@contextlib.contextmanager
+def _blamed(path: str | None) -> Iterator[None]:
+    """Name the file in an error if it is one of several, which may also be empty."""
+    try:
+        yield
+    except ValueError as error:
+        if path is None:
+            raise
+        if not isinstance(error, Empty):
+            raise ValueError(f"{path}: {error}") from error
 
-    source = parquet.ParquetFile(file)
-    names = source.schema_arrow.names
-    index = (source.schema_arrow.pandas_metadata or {}).get("index_columns", [])
-    columns = request.choose(names, [j for j, name in enumerate(names) if name not in index])
-    cells = source.read()
-    cells = cells.slice(0, max(len(cells) - (request.skip_footer or 0), 0))
-    return finish(
-        np.array([to_numbers(cells[j], ".") for j in columns]),
-        columns,
-        names,
-        lambda row: [column[row].as_py() for column in cells.columns],
-        lambda row: f"row {row + 1}",
-        request,
-    )
+
+def _read(file: Any, selection: Selection) -> Iterator[tuple[Floats, int]]:
+    request = selection.request
+    try:
+        if file.peek(4)[:4] != b"PAR1":
+            with io.TextIOWrapper(file, request.encoding) as text:
+                yield from checked(read_delimited(text, selection), selection)
+            return
+        from fastgd._files.parquet import read_parquet  # noqa: PLC0415 (slow to import)
+
+        with contextlib.ExitStack() as stack:
+            if not file.seekable():  # its index is at its end
+                shutil.copyfileobj(file, file := stack.enter_context(tempfile.TemporaryFile()))
+            yield from checked(read_parquet(file, selection), selection)
+    except UnicodeError as error:
+        raise ValueError(
+            f"the file is not {request.encoding} text. Name its encoding with --encoding, "
+            "such as cp1252, gbk or utf-16; save a spreadsheet as CSV first."
+        ) from error
+    except (csv.Error, pa.ArrowInvalid, OSError) as error:
+        raise ValueError(f"the file cannot be read: {error}") from error

@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-from fastgd._types import Floats
-
 
 class Request(NamedTuple):
     """The command's options about the file. None means that the option was not given."""
@@ -40,15 +38,35 @@ class Request(NamedTuple):
         return columns
 
 
-class Table(NamedTuple):
-    """The numbers to fit."""
+class Empty(ValueError):
+    """A file has no rows, which is an error unless others have."""
 
-    X: Floats
-    y: Floats
-    features: list[str]
-    target: str
-    ignored: list[str]  # columns
-    dropped: int  # rows, at the user's request
+
+class Selection:
+    """The columns to read: chosen in the first file, and found by name in the others."""
+
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.chosen: list[str] = []  # the features and then the target
+        self.ignored: list[str] = []
+        self._first: tuple[list[str], list[int]] = [], []
+
+    def choose(self, names: list[str], usual: list[int]) -> list[int]:
+        """The columns of a file that has these ``names``, as in `Request.choose`."""
+        if not self.chosen:
+            columns = self.request.choose(names, usual)
+            self._first, self.chosen = (names, columns), [names[j] for j in columns]
+            self.ignored = [names[j] for j in sorted({*range(len(names))} - {*columns})]
+        first, columns = self._first
+        if names == first:
+            return columns
+        extra = not self.request.features and {names[j] for j in usual} - {*first}
+        if extra or any(names.count(name) != 1 or first.count(name) != 1 for name in self.chosen):
+            raise ValueError(
+                f"its columns are {', '.join(names)}, but the first file's are {', '.join(first)}. "
+                "Give each file the same header, or choose columns that all have with --features."
+            )
+        return [names.index(name) for name in self.chosen]
 
 
 def _find(wanted: str, names: list[str], option: str) -> int:

@@ -1,54 +1,93 @@
 """X, y and the weights, as a source."""
 
 import math
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from fastgd._inputs import tables
 from fastgd._inputs.arrays import as_numbers, position
 from fastgd._sources.dense import Dense
+from fastgd._sources.in_memory import InMemory
 from fastgd._sources.source import Source
 from fastgd._sources.sparse import Sparse
+from fastgd._sources.summary import Summary
 from fastgd._types import Floats, Numbers
 
 Names = tuple[str, ...] | None
+Result = TypeVar("Result")
 
 SMALL = 1 << 12  # numbers; copying so few to float64 beats compiling a kernel for their layout
-_ZEROS = object()
+NO_TARGETS = ...  # as y: zeros that take no memory. Unlike object(), it pickles as itself
 _NEGLIGIBLE = 1e-100  # of the largest weight: smaller ones count as 0, before they underflow
 _WEIGHT_RANGE = 1e30  # weights further than this from 1 would overflow or underflow in the sums
 
 
-class Data:
+class NoRows(ValueError):
+    """There is nothing to fit: an error for a whole data set, but not for a piece of one."""
+
+
+class Columns(NamedTuple):
+    """What the caller calls the columns, and how many there are."""
+
+    n: int
+    k: int
+    flat: bool  # y has no axis of targets
+    names: Names
+    target_names: Names
+
+
+class Data(NamedTuple):
     """A checked data set. Its values are checked for NaN by the first pass that reads them."""
 
-    def __init__(
-        self, X: Any, y: Any, sample_weight: Any, threads: int | None, wanted: Names = None
-    ) -> None:
-        matrix, self.names = read_matrix(X, "X", wanted)
-        if y is _ZEROS:
-            y = np.broadcast_to(0.0, matrix.shape[:1])
-        targets, self.target_names = read_matrix(y, "y")
-        if not isinstance(targets, np.ndarray):
-            raise TypeError("y must be dense, but is sparse. Pass y.toarray().")
-        _check_shapes(matrix, targets)
-        weights = None if sample_weight is None else _read_weights(sample_weight, len(targets))
-        if type(X) is not np.ndarray or weights is not None:
-            tables.check_pairing(X=X, y=y, sample_weight=sample_weight)
-        self.flat = targets.ndim == 1
-        self.source = as_source(matrix, targets[None] if self.flat else targets.T, weights, threads)
+    source: Source
+    columns: Columns
+    weight_unit: float = 1.0  # what a weight of 1 in the source was to the caller
 
-    @classmethod
-    def without_targets(cls, X: Any, sample_weight: Any, threads: int | None) -> "Data":
-        """X alone, with a y of zeros that takes no memory."""
-        return cls(X, _ZEROS, sample_weight, threads)
+    def read(self, first_pass: Callable[..., Result], *arguments: Any) -> Result:
+        """``first_pass(*arguments)``, whose OverflowError becomes a ValueError with the cause."""
+        try:
+            return first_pass(*arguments)
+        except OverflowError:
+            pass
+        self.check_values()
+        raise ValueError(
+            "X or y has values so large (beyond about 1e145) that their squares overflow. "
+            "Divide them by a power of ten."
+        )
+
+    def summary(self, *, full: bool) -> Summary:
+        return self.read(self.source.summary, full)
 
     def check_values(self) -> None:
         """Search for a NaN or infinity, after a sum has turned out not to be finite."""
-        check_finite(self.source, "X", self.names)
-        targets = Dense(self.source.y.T, self.source.y[:0], None, 1)
-        check_finite(targets, "y", self.target_names, flat=self.flat)
+        source, columns = self.source, self.columns
+        if isinstance(source, InMemory):  # any other was checked piece by piece
+            check_finite(source, "X", columns.names)
+            targets = Dense(source.y.T, source.y[:0], None, 1)
+            check_finite(targets, "y", columns.target_names, flat=columns.flat)
+
+
+def read_data(
+    X: Any, y: Any, sample_weight: Any, threads: int | None, wanted: Names = None
+) -> Data:
+    """Data that is in memory. A table gives its ``wanted`` columns."""
+    matrix, names = read_matrix(X, "X", wanted)
+    if y is NO_TARGETS:
+        y = np.broadcast_to(0.0, matrix.shape[:1])
+    targets, target_names = read_matrix(y, "y")
+    if not isinstance(targets, np.ndarray):
+        raise TypeError("y must be dense, but is sparse. Pass y.toarray().")
+    _check_shapes(matrix, targets)
+    weights, unit = None, 1.0
+    if sample_weight is not None:
+        weights, unit = _read_weights(sample_weight, len(targets))
+    if type(X) is not np.ndarray or weights is not None:
+        tables.check_pairing(X=X, y=y, sample_weight=sample_weight)
+    flat = targets.ndim == 1
+    source = as_source(matrix, targets[None] if flat else targets.T, weights, threads)
+    return Data(source, Columns(source.n, source.k, flat, names, target_names), unit)
 
 
 def read_matrix(value: Any, name: str, wanted: Names = None) -> tuple[Any, Names]:
@@ -70,7 +109,7 @@ def read_matrix(value: Any, name: str, wanted: Names = None) -> tuple[Any, Names
     return tables.table_numbers(value, labels, name), tuple(map(str, labels))
 
 
-def as_source(X: Any, y: Numbers, w: Floats | None, threads: int | None) -> Source:
+def as_source(X: Any, y: Numbers, w: Floats | None, threads: int | None) -> InMemory:
     """The source that reads ``X``, which may be flat."""
     if y.size <= SMALL:
         y = np.ascontiguousarray(y, float)
@@ -81,13 +120,22 @@ def as_source(X: Any, y: Numbers, w: Floats | None, threads: int | None) -> Sour
     return Dense(X[:, None] if X.ndim == 1 else X, y, w, threads)
 
 
-def check_finite(source: Source, name: str, names: Names, *, flat: bool = False) -> None:
+def check_finite(source: InMemory, name: str, names: Names, *, flat: bool = False) -> None:
     """Raise ValueError at the first NaN or infinity in the source's matrix."""
     if found := source.first_nonfinite():
         row, column, value = found
         what = "a missing value (NaN)" if math.isnan(value) else f"an infinite value ({value})"
         where = position((row,) if flat else (row, column), names)
         raise ValueError(f"{name} has {what} at {where}. Drop those rows or fill them in.")
+
+
+def check_lengths(rows: int | None, *others: int | None, hint: str = "") -> None:
+    """Raise ValueError unless y and the weights, where present, have as many rows as X."""
+    for name, count in zip(("y", "sample_weight"), others, strict=False):
+        if count not in (None, rows):
+            raise ValueError(
+                f"X has {rows} rows but {name} has {count}. Pass one row of each per example.{hint}"
+            )
 
 
 def _check_shapes(X: Any, y: Numbers) -> None:
@@ -99,12 +147,10 @@ def _check_shapes(X: Any, y: Numbers) -> None:
             )
         if 0 in shape:
             lack = "rows" if shape[0] == 0 else "columns"
-            raise ValueError(f"{name} has no {lack}: its shape is {shape}. Pass at least one.")
+            error = NoRows if X.shape[:1] == y.shape[:1] == (0,) else ValueError
+            raise error(f"{name} has no {lack}: its shape is {shape}. Pass at least one.")
     if X.shape[0] != len(y):
-        turned = " Is X transposed?" if X.shape[-1] == len(y) else ""
-        raise ValueError(
-            f"X has {X.shape[0]} rows but y has {len(y)}. Pass one row of each per example.{turned}"
-        )
+        check_lengths(X.shape[0], len(y), hint=" Is X transposed?" * (X.shape[-1] == len(y)))
 
 
 def _read_sparse(matrix: Any, name: str) -> Any:
@@ -119,7 +165,8 @@ def _read_sparse(matrix: Any, name: str) -> Any:
     return rows
 
 
-def _read_weights(value: Any, rows: int) -> Floats:
+def _read_weights(value: Any, rows: int) -> tuple[Floats, float]:
+    """The weights, in a unit that keeps their sums in range, and that unit."""
     weights = as_numbers(value, "sample_weight")
     if weights.shape not in ((rows,), (rows, 1)):
         raise ValueError(
@@ -135,7 +182,7 @@ def _read_weights(value: Any, rows: int) -> Floats:
             "To leave a row out, give it weight 0."
         )
     if most == 0:
-        raise ValueError("sample_weight is zero for all rows. Give at least one a positive weight.")
+        raise NoRows("sample_weight is zero for all rows. Give at least one a positive weight.")
     if least < _NEGLIGIBLE * most and ((weights < _NEGLIGIBLE * most) & (weights > 0)).any():
         weights = weights * (weights >= _NEGLIGIBLE * most)
-    return weights if 1 / _WEIGHT_RANGE < most < _WEIGHT_RANGE else weights / most
+    return (weights, 1.0) if 1 / _WEIGHT_RANGE < most < _WEIGHT_RANGE else (weights / most, most)

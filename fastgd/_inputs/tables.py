@@ -14,7 +14,7 @@ class Named(NamedTuple):
     """An array with column names, for callers inside fastgd that have no table library."""
 
     values: Numbers
-    names: tuple[str, ...]
+    names: tuple[str, ...] | None
 
 
 def column_labels(value: Any) -> list[Any] | None:

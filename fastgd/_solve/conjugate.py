@@ -7,18 +7,18 @@ finds the flattest.
 """
 
 import math
+from collections import deque
 
 import numpy as np
 
+from fastgd._factor import dot, norm
 from fastgd._kernels.steps import Point
-from fastgd._solve.standard import Standard, Step, Steps, dot, norm
-from fastgd._sources.source import Source
+from fastgd._solve.standard import Standard, Step, Steps
+from fastgd._sources.in_memory import InMemory
 from fastgd._types import Floats, Numbers
 
 _PROBE_GONE = 1e-4  # about the chance that a flat direction hides in a probe this small
-_PROBE_FLAT = (
-    1e-11  # a probe that changes predictions this little, relatively, is in the null space
-)
+_PROBE_FLAT = 1e-11  # a probe whose predictions have shrunk this much is in the null space
 _FLOOR = 1e-14  # the fall in a gradient at which rounding takes over from the recurrence
 _SAMPLE = 64  # rows
 _WINDOW = 3  # steps over which to judge the rate of progress
@@ -60,8 +60,8 @@ def by_passes(standard: Standard, point: Point, tol: float, patience: float = ma
     floor = _FLOOR * np.append(norm(standard.gradient(standard.level)), norm(pull))
     while True:
         search = _Search(np.vstack([standard.gradient(point), pull]))
-        cost = standard.cost(point) - standard.bias(point) ** 2 / 2
-        theta, sizes = point.theta, []
+        cost = standard.best_cost(point)
+        theta, sizes = point.theta, deque[Floats](maxlen=1 + _WINDOW)
         for taken in range(50 + 8 * min(source.m, source.n)):
             flatness = max(flatness, search.flatness.max())
             goal = np.append(tol * standard.size(theta) / flatness / 2, 0)
@@ -90,7 +90,7 @@ def by_passes(standard: Standard, point: Point, tol: float, patience: float = ma
             return
 
 
-def likely_passes(source: Source, tol: float) -> float:
+def likely_passes(source: InMemory, tol: float) -> float:
     """A forecast from a few rows, whose products vary more the more the columns correlate."""
     m, n = source.m, source.n
     rows = np.asarray(source.take(slice(None, None, m // _SAMPLE + 1)), float)
@@ -103,9 +103,8 @@ def likely_passes(source: Source, tol: float) -> float:
     return 4 + 2 * math.log(max(tol, _FLOOR)) / math.log(scatter) if 0 < scatter < 1 else math.inf
 
 
-def _hopeless(sizes: list[Floats], lag: Floats, patience: float) -> bool:
+def _hopeless(sizes: deque[Floats], lag: Floats, patience: float) -> bool:
     """Whether the gradients, at their recent pace, would be too long in falling by ``lag``."""
-    del sizes[: -1 - _WINDOW]
     if len(sizes) <= _WINDOW or patience == math.inf:
         return False
     behind = lag > 1

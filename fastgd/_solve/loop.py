@@ -16,6 +16,7 @@ from fastgd._solve import tall, wide
 from fastgd._solve.conjugate import by_passes, likely_passes
 from fastgd._solve.standard import Standard, Step, Steps
 from fastgd._sources.dense import Dense
+from fastgd._sources.in_memory import InMemory
 from fastgd._sources.source import Source
 from fastgd._trace import Trace
 from fastgd._types import Floats
@@ -67,11 +68,13 @@ def minimum(data: Data, objective: Objective) -> tuple[Problem, Floats, Floats]:
     """For a few columns: the problem, the parameters at its minimum, and J there."""
     problem = Problem(data, objective._replace(standardize=True), full=True)
     standard = Standard(problem)
-    step = next(step for _, step in _steps(standard, standard.level, _TALL) if step.final)
+    for _, step in _steps(standard, standard.level, _TALL):
+        if step.final:
+            break
     return problem, np.asarray(step.theta, float), step.cost
 
 
-_TALL: list[tuple[str, Solver]] = [("gram", tall.by_covariance), ("gram", tall.by_triangle)]
+_TALL: list[tuple[str, Solver]] = [("gram", tall.by_covariance), ("gram", tall.by_digest)]
 _WIDE: list[tuple[str, Solver]] = [("gram", wide.by_row_products), ("gram", wide.by_row_triangle)]
 
 
@@ -93,6 +96,8 @@ def _solvers(source: Source, method: str, tol: float) -> list[tuple[str, Solver]
         return direct
     if method == "fused" or not _memory.suits_matrix(size, source.nbytes):
         return [("fused", passes)]
+    if not isinstance(source, InMemory):
+        return direct if size <= source.cheap_width else [("fused", passes)]
     patience = (products_ns + _FACTOR_NS * size**3) / (
         source.k * source.pass_ns + _PASS_OVERHEAD_NS
     )

@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from fastgd._factor import dot, norm
 from fastgd._kernels.steps import Point
-from fastgd._solve.standard import Standard, Step, Steps, dot, norm
+from fastgd._solve.standard import Standard, Step, Steps
 from fastgd._types import EPS, Floats
 
 _MOST_STEPS = 8
@@ -27,15 +28,15 @@ def newton(
         move = step_from(point)
         theta = standard.move(point, move)
         before = standard.cost(point)
-        fall = standard.bias(point) ** 2 - dot(standard.gradient(point), move)
-        cost = np.maximum(before - fall / 2, 0)
+        cost = np.maximum(standard.best_cost(point) + dot(standard.gradient(point), move) / 2, 0)
         lengths = norm(move) / (standard.size(theta) + np.finfo(float).tiny)
         length = lengths.max()
         stalled = length > previous / 2
         accurate = amplification * EPS * length <= _ACCURATE * standard.source.n
         measured = ((cost * _CANCELLATION >= before) | (lengths <= _NEGLIGIBLE)).all()
         if (accurate and measured) or (stalled and length <= _TRUSTED):
-            yield Step(theta, cost, True)
+            yield Step(theta, cost, standard.vouches(theta, cost, amplification))
+            return
         if stalled or not np.isfinite(length):
             return
         point, previous = standard.evaluate(theta), length

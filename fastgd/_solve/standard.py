@@ -5,12 +5,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastgd._factor import dot, norm, null_below
 from fastgd._kernels.products import MEAN
 from fastgd._kernels.steps import Point
 from fastgd._problem import Problem
+from fastgd._sources.digest import Digest
+from fastgd._sources.in_memory import InMemory
 from fastgd._types import EPS, Floats
 
 _EXTENDED_UP_TO = 1 << 12  # numbers in X for which residuals in extended precision cost nothing
+_DIGEST_ROUNDING = 4 * EPS  # how far a digest's standardised columns may be from the data's
+_VOUCHED = 1e-7  # the relative error in the slopes beyond which that must be owned up to
 
 
 class Step(NamedTuple):
@@ -22,15 +27,6 @@ class Step(NamedTuple):
 
 
 Steps = Generator[Step, None, None]
-
-
-def dot(a: Floats, b: Floats) -> Floats:
-    """The dot product of each pair of rows, without waking the BLAS library's threads."""
-    return np.einsum("tj,tj->t", a, b)
-
-
-def norm(a: Floats) -> Floats:
-    return np.sqrt(dot(a, a))
 
 
 class Standard:
@@ -61,6 +57,10 @@ class Standard:
         """The mean residual, as far as an intercept can remove it."""
         return point.gradient[:, 0] * self.intercept
 
+    def best_cost(self, point: Point) -> Floats:
+        """J, once the intercept has removed the `bias`."""
+        return np.maximum(self.cost(point) - self.bias(point) ** 2 / 2, 0)
+
     def gradient(self, point: Point) -> Floats:
         gradient = point.gradient[:, 1:] - self.bias(point)[:, None] * self.problem.mean
         if self.l2:
@@ -90,7 +90,7 @@ class Standard:
     def evaluate(self, theta: Floats) -> Point:
         """The point at ``theta``. Small data gets extended precision, where the machine has it."""
         source = self.source
-        if source.m * source.n * source.k > _EXTENDED_UP_TO:
+        if not isinstance(source, InMemory) or source.m * source.n * source.k > _EXTENDED_UP_TO:
             return self.problem.evaluate(np.asarray(theta, float))
         design = np.ones((source.m, 1 + source.n), np.longdouble)
         design[:, 1:] = source.take(slice(None))
@@ -102,19 +102,19 @@ class Standard:
         cost, gradient = dot(weighted, residuals) / 2, weighted @ design
         return Point(precise, cost.astype(float), gradient.astype(float))
 
-    def columns(self, rows: slice, columns: slice = slice(None)) -> Floats:
-        """A piece of X, less its shift and weighted, such that ``ZᵀZ`` sums to the covariance."""
-        source, shift = self.source, self.problem.shift
-        piece = source.take(rows, columns) - (0.0 if shift is None else shift[columns])
-        piece = piece - self.problem.mean[columns] * self.intercept
-        return piece * self.root_shares(rows)[:, None]
-
-    def root_shares(self, rows: slice) -> Floats:
-        source = self.source
-        weights = np.ones(len(range(source.m)[rows])) if source.w is None else source.w[rows]
-        return np.sqrt(weights / source.weight)
-
     def null_below(self, directions: Floats, largest: float) -> Floats:
-        """How large ``‖Z d‖`` can be from rounding alone: of X's own values, and of our sums."""
-        shift = 0 if self.problem.shift is None else self.problem.shift
-        return EPS * (8 * norm(directions * shift * self.unit) + 512 * largest)
+        """How large ``‖Z d‖`` can be from rounding alone."""
+        shift = self.problem.shift
+        return null_below(directions, 0.0 if shift is None else shift * self.unit, largest)
+
+    def vouches(self, theta: Floats, cost: Floats, amplification: float) -> bool:
+        """Whether the minimum of this source is the data's, as a digest's may not be.
+
+        ``amplification`` is about the trace of the inverse Hessian.
+        """
+        if not isinstance(self.source, Digest):
+            return True
+        size = self.size(theta)
+        noise = np.sqrt(2 * cost / self.source.m)
+        error = _DIGEST_ROUNDING * (np.sqrt(amplification) * size + amplification * noise)
+        return bool((error <= _VOUCHED * size).all())

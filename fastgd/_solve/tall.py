@@ -2,11 +2,13 @@
 
 import numpy as np
 
+from fastgd._condense import condense
+from fastgd._factor import Inverse, invert, norm, rescale
 from fastgd._kernels.steps import Point
-from fastgd._solve.factor import Inverse, invert, rescale, slices, triangle
 from fastgd._solve.newton import newton
 from fastgd._solve.standard import Standard, Step, Steps
-from fastgd._types import Floats
+from fastgd._sources.digest import Digest
+from fastgd._sources.in_memory import InMemory
 
 RESOLVED = 1e-10  # an eigenvalue of a Gram matrix below this is too close to its rounding
 _PROBES = 2  # random directions: one alone could miss by chance
@@ -18,7 +20,7 @@ def by_covariance(standard: Standard, start: Point) -> Steps:
     if inverse is None or not inverse.trace < 1 / RESOLVED:
         inverse = _pseudo_inverse(standard)
     if inverse is not None:
-        apply, amplification = inverse
+        apply, amplification, _ = inverse
         yield from newton(
             standard, start, lambda point: -apply(standard.gradient(point)), amplification
         )
@@ -32,29 +34,27 @@ def _pseudo_inverse(standard: Standard) -> Inverse | None:
     if kept.all():
         return inverse
     mixtures = np.random.default_rng(0).standard_normal((_PROBES, (~kept).sum()))
-    probes = mixtures @ vectors[:, ~kept].T / np.sqrt((~kept).sum())
+    probes = mixtures / norm(mixtures)[:, None] @ vectors[:, ~kept].T
     probes -= inverse.apply(standard.curve(probes)[1])  # removes what eigh's rounding let in
     sizes = np.sqrt(standard.curve(probes)[0])
     return inverse if (sizes <= standard.null_below(probes, np.sqrt(values[-1]))).all() else None
 
 
-def by_triangle(standard: Standard, start: Point) -> Steps:
-    """Factor the columns themselves, which keeps twice the digits and takes far longer."""
-    source, n = standard.source, standard.source.n
-    slopes = start.theta[:, 1:]
-
-    def block(rows: slice) -> Floats:
-        columns = standard.columns(rows)
-        gaps = (source.y[:, rows] - standard.level.theta[:, :1]) * standard.root_shares(rows)
-        return np.hstack([columns * standard.unit, gaps.T - columns @ slopes.T])
-
-    upper = triangle(map(block, slices(source.m, n + source.k)))
+def by_digest(standard: Standard, start: Point) -> Steps:
+    """Take the SVD of a digest's rows, which have twice the digits of the covariances."""
+    source, k, slopes = standard.source, standard.source.k, start.theta[:, 1:]
+    if isinstance(source, InMemory):
+        source = condense(source, standard.problem.full_summary())
+    assert isinstance(source, Digest)
+    rows = source.rows if standard.intercept else source.rows_about_zero()
+    columns, gaps = rows[:, k:] * standard.unit, rows[:, :k] - rows[:, k:] @ slopes.T
     if standard.l2:
         root = np.sqrt(standard.l2)
-        upper = triangle([upper, np.hstack([np.diag(root * standard.unit), -root * slopes.T])])
-    left, values, right = np.linalg.svd(upper[:n, :n], full_matrices=False)
+        columns = np.vstack([columns, np.diag(root * standard.unit)])
+        gaps = np.vstack([gaps, -root * slopes.T])
+    left, values, right = np.linalg.svd(columns, full_matrices=False)
     kept = values > standard.null_below(right, values[0])
-    move = (upper[:n, n:].T @ left[:, kept] / values[kept]) @ right[kept]
+    move = (gaps.T @ left[:, kept] / values[kept]) @ right[kept]
     point = standard.evaluate(standard.move(start, move))
-    cost = np.maximum(standard.cost(point) - standard.bias(point) ** 2 / 2, 0)
-    yield Step(standard.move(point, np.zeros_like(move)), cost, True)
+    theta, cost = standard.move(point, np.zeros_like(move)), standard.best_cost(point)
+    yield Step(theta, cost, standard.vouches(theta, cost, (values[kept] ** -2).sum()))

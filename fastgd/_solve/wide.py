@@ -4,13 +4,15 @@ With Z the weighted, centred columns, the slopes move by ``S Zᵀ a``, where a s
 ``Z S Zᵀ + l2``. S standardises the columns, or is 1 under a penalty, which is in X's units.
 """
 
+from typing import Any
+
 import numpy as np
 
+from fastgd._factor import Inverse, invert, norm, slices
 from fastgd._inputs.options import DEFAULT_TOL
 from fastgd._kernels.steps import Point
-from fastgd._solve.factor import Inverse, invert, slices, triangle
 from fastgd._solve.newton import newton
-from fastgd._solve.standard import Standard, Step, Steps, norm
+from fastgd._solve.standard import Standard, Step, Steps
 from fastgd._solve.tall import RESOLVED
 from fastgd._sources.dense import Dense
 from fastgd._types import Floats
@@ -18,8 +20,7 @@ from fastgd._types import Floats
 
 def by_row_products(standard: Standard, start: Point) -> Steps:
     """Invert the products of the rows, if they are well resolved."""
-    source, shares = standard.source, standard.root_shares(slice(None))
-    assert isinstance(source, Dense)
+    source, shares = _rows(standard)
     rows = slice(1, 1 + source.m)
     matrix = source.row_products(standard.problem.shift, _units(standard) ** 2)[rows, rows]
     typical = float((matrix.diagonal() * shares**2).mean()) or 1.0
@@ -34,12 +35,15 @@ def by_row_products(standard: Standard, start: Point) -> Steps:
 
 def by_row_triangle(standard: Standard, start: Point) -> Steps:
     """Factor the rows themselves, which keeps twice the digits and takes far longer."""
-    source, units = standard.source, _units(standard)
-    blocks = (
-        (standard.columns(slice(None), columns) * units[columns]).T
-        for columns in slices(source.n, source.m)
-    )
-    _, values, right = np.linalg.svd(triangle(blocks), full_matrices=False)
+    (source, shares), units, problem = _rows(standard), _units(standard), standard.problem
+    upper: Any = np.empty((0, source.m))
+    for columns in slices(source.n, source.m):
+        block = source.take(slice(None), columns)
+        if problem.shift is not None:
+            block = block - problem.shift[columns] - problem.mean[columns]
+        block = (block * shares[:, None] * units[columns]).T
+        upper = np.linalg.qr(np.vstack([upper, block]), mode="r")
+    _, values, right = np.linalg.svd(upper, full_matrices=False)
     typical_direction = np.full((1, source.n), source.n**-0.5)
     kept = values > standard.null_below(typical_direction, values[0])
     root = right[kept] / np.sqrt(values[kept] ** 2 + standard.l2)[:, None]
@@ -48,13 +52,19 @@ def by_row_triangle(standard: Standard, start: Point) -> Steps:
     )
 
 
+def _rows(standard: Standard) -> tuple[Dense, Floats]:
+    """The source, and what each of its rows is multiplied by in Z."""
+    assert isinstance(standard.source, Dense)
+    return standard.source, np.sqrt(standard.source.shares())
+
+
 def _units(standard: Standard) -> Floats:
     return (standard.unit > 0).astype(float) if standard.l2 else standard.unit
 
 
 def _refine(standard: Standard, start: Point, inverse: Inverse, amplification: float) -> Steps:
-    source, shift = standard.source, standard.problem.shift
-    shares, scale = standard.root_shares(slice(None)), _units(standard) ** 2 * standard.spread
+    source, shares = _rows(standard)
+    shift, scale = standard.problem.shift, _units(standard) ** 2 * standard.spread
     amounts = np.zeros((source.k, source.m))
 
     def step_from(point: Point) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 from fastgd._kernels.fused import ColumnMajor, FusedPass, Narrow, RowMajor
 from fastgd._kernels.products import BAND, AllProducts, EdgeProducts, NarrowProducts, Table, mirror
 from fastgd._kernels.simd import LANES
-from fastgd._sources.source import TARGETS_AT_ONCE, Source
+from fastgd._sources.in_memory import TARGETS_AT_ONCE, InMemory
 from fastgd._sources.sweep import Work, read_only, sweep, whole_registers
 from fastgd._types import Floats, Numbers
 
@@ -27,7 +27,7 @@ _BYTES_PER_NS = 30
 _PRODUCTS_PER_NS = 6.5 * LANES
 
 
-class Dense(Source):
+class Dense(InMemory):
     """Data in an array."""
 
     cheap_width = 12

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastgd._kernels.sparse import SPARE_ROWS, Rows, SparsePass, SparseProducts
-from fastgd._sources.source import Source
+from fastgd._sources.in_memory import InMemory
 from fastgd._sources.sweep import Work, read_only, sweep, whole_registers
 from fastgd._types import Floats, Numbers
 
@@ -17,7 +17,7 @@ _PRODUCT_NS = 0.7  # and for a product of two entries
 _NO_RESIDUALS = np.empty((0, 0))
 
 
-class Sparse(Source):
+class Sparse(InMemory):
     """Data in a CSR matrix with sorted, distinct entries.
 
     A column with no gaps, such as a timestamp, is shifted as it is read. The others have a

@@ -63,7 +63,7 @@ class Landscape:
         if sample.one_feature:
             self.names = "θ₀ (intercept)", f"θ₁ (slope of {sample.x_name})"
         else:
-            first, second = sample.data.names or ("x1", "x2")
+            first, second = sample.names or ("x1", "x2")
             self.names = f"θ₁ (slope of {first})", f"θ₂ (slope of {second})"
 
         self.path = result.theta.reshape(1, 2)

@@ -1,14 +1,24 @@
 """As many rows as a picture can show."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastgd._inputs.data import Data
+from fastgd._inputs.data import read_data
+from fastgd._large.door import open_data
+from fastgd._moments import Moments
 from fastgd._result import FitResult
+from fastgd._sources.in_memory import InMemory
 from fastgd._types import Floats
 
 _MOST_POINTS = 5000
+
+
+class Excerpt(NamedTuple):
+    """As X: a random sample of data that is too large to hold, and the moments of all of it."""
+
+    X: Any
+    whole: Moments
 
 
 class Sample:
@@ -18,8 +28,12 @@ class Sample:
         self, X: Any, y: Any, result: FitResult | None = None, weights: Any = None
     ) -> None:
         known = result.feature_names if result else None
-        self.data = data = Data(X, y, weights, None, known)
-        source = data.source
+        X, whole = X if isinstance(X, Excerpt) else (X, None)
+        data = read_data(X, y, weights, None, known)
+        assert isinstance(data.source, InMemory)
+        self._source = source = data.source
+        self.data = data if whole is None else open_data(whole, None, None, None)
+        self.names = data.columns.names or known
         if source.k > 1:
             raise ValueError(f"A picture shows one target, but y has {source.k}. Fit one column.")
         if result is not None and result.coef.size != source.n:
@@ -31,23 +45,23 @@ class Sample:
         self.note = ""
         if source.m > _MOST_POINTS:
             self.rows = np.sort(np.random.default_rng(0).choice(source.m, _MOST_POINTS, False))
-            self.note = f" (a random {_MOST_POINTS:,} of {source.m:,} rows)"
         self.y = source.y[0, self.rows].astype(float)
-        names = data.names or known
-        self.x_name = names[-1] if names else "x"
-        self.y_name = data.target_names[0] if data.target_names else "y"
+        if len(self.y) < self.data.source.m:
+            self.note = f" (a random {len(self.y):,} of {self.data.source.m:,} rows)"
+        self.x_name = self.names[-1] if self.names else "x"
+        self.y_name = data.columns.target_names[0] if data.columns.target_names else "y"
         ones = source.n == 2 and (source.take(self.rows, slice(1)) == 1).all()
         self.one_feature = source.n == 1 or bool(ones)
 
     def x(self) -> Floats:
         """The only feature."""
-        n = self.data.source.n
+        n = self._source.n
         if not self.one_feature:
             raise ValueError(f"This picture needs one feature, but X has {n}. Fit one column.")
-        return self.data.source.take(self.rows, slice(n - 1, n))[:, 0].astype(float)
+        return self._source.take(self.rows, slice(n - 1, n))[:, 0].astype(float)
 
     def predictions(self, result: FitResult) -> Floats:
-        return result.predict(self.data.source.X[self.rows]).reshape(-1)
+        return result.predict(self._source.X[self.rows]).reshape(-1)
 
     def line(self, theta: Floats, x: Floats) -> Floats:
         """The predictions of ``theta``, whose last entry is the feature's slope."""

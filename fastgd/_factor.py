@@ -1,4 +1,4 @@
-"""Factorisations for the direct solvers."""
+"""The linear algebra that solving and condensing share."""
 
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
@@ -9,7 +9,7 @@ from fastgd._kernels import cholesky
 from fastgd._kernels.products import BAND
 from fastgd._kernels.simd import LANES
 from fastgd._sources.sweep import aligned_zeros, whole_registers
-from fastgd._types import Floats
+from fastgd._types import EPS, Floats
 
 _LAPACK_UP_TO = 48  # rows: it stays on one thread, and needs no compiling
 _COLUMNS_AT_ONCE = 8 * LANES  # before returning to Python, for Ctrl-C
@@ -21,11 +21,12 @@ class Inverse(NamedTuple):
 
     apply: Callable[[Floats], Floats]  # to each row
     trace: float  # exact or estimated: how much it amplifies rounding
+    lower: Floats | None = None  # Cholesky's factor of the matrix, in the lower triangle
 
     @classmethod
-    def from_root(cls, root: Floats) -> "Inverse":
+    def from_root(cls, root: Floats, lower: Floats | None = None) -> "Inverse":
         """``root.T @ root``"""
-        return cls(lambda rows: rows @ root.T @ root, float(np.einsum("ij,ij", root, root)))
+        return cls(lambda rows: rows @ root.T @ root, float(np.einsum("ij,ij", root, root)), lower)
 
 
 def invert(matrix: Floats, scale: Floats, diagonal: Floats | float) -> Inverse | None:
@@ -33,10 +34,10 @@ def invert(matrix: Floats, scale: Floats, diagonal: Floats | float) -> Inverse |
     size = len(matrix)
     if size <= _LAPACK_UP_TO:
         try:
-            root = np.linalg.inv(np.linalg.cholesky(rescale(matrix, scale, diagonal)))
+            lower: Any = np.linalg.cholesky(rescale(matrix, scale, diagonal))
+            return Inverse.from_root(np.linalg.inv(lower), lower)
         except np.linalg.LinAlgError:
             return None
-        return Inverse.from_root(root)
 
     width = whole_registers(size) | LANES  # an odd count keeps the rows in different cache sets
     lower = aligned_zeros(width + LANES + BAND, width)
@@ -52,7 +53,8 @@ def invert(matrix: Floats, scale: Floats, diagonal: Floats | float) -> Inverse |
         return padded[:, :size]
 
     probes = np.random.default_rng(0).standard_normal((_PROBES, size))
-    return Inverse(apply, float(np.einsum("ij,ij", apply(probes), probes)) / _PROBES)
+    trace = float(np.einsum("ij,ij", apply(probes), probes)) / _PROBES
+    return Inverse(apply, trace, lower[:size, :size])
 
 
 def rescale(
@@ -65,12 +67,21 @@ def rescale(
     return out
 
 
-def triangle(blocks: Iterable[Floats]) -> Floats:
-    """R of the QR factorisation of the blocks stacked, holding one block at a time."""
-    upper: Any = None
-    for block in blocks:
-        upper = np.linalg.qr(block if upper is None else np.vstack([upper, block]), mode="r")
-    return upper
+def null_below(directions: Floats, origin: Floats | float, largest: float) -> Floats:
+    """How large ``‖Z d‖`` can be from rounding alone: of X's own values, and of our sums.
+
+    Z has standardised columns, whose zeros are at ``origin``, and the norm ``largest``.
+    """
+    return EPS * (8 * norm(directions * origin) + 512 * largest)
+
+
+def dot(a: Floats, b: Floats) -> Floats:
+    """The dot product of each pair of rows, without waking the BLAS library's threads."""
+    return np.einsum("tj,tj->t", a, b)
+
+
+def norm(a: Floats) -> Floats:
+    return np.sqrt(dot(a, a))
 
 
 def slices(length: int, width: int) -> Iterable[slice]:

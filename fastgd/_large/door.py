@@ -1,0 +1,92 @@
+"""Take data of any size: in memory if that is where it is, and otherwise in one read."""
+
+from typing import Any
+
+import numpy as np
+
+from fastgd import _memory
+from fastgd._inputs.data import Data, Names, NoRows, read_data
+from fastgd._large import pieces
+from fastgd._large.pieces import is_absent, is_dask
+from fastgd._large.pile import Pile, Piled, merge_digests
+
+SLAB_BYTES = 1 << 27  # of a file at a time, which should stay cached while it is condensed
+
+
+def open_data(
+    X: Any, y: Any, w: Any, threads: int | None, *, method: str = "auto", wanted: Names = None
+) -> Data:
+    """The data set, for a fit by ``method``. A table gives its ``wanted`` columns."""
+    if isinstance(X, Piled):
+        if not (is_absent(y) and w is None):
+            raise TypeError("Moments hold their own y and weights. Pass None for those.")
+        return X._pile.ordered(wanted).data(threads)
+    if is_dask(X) or is_dask(y) or is_dask(w):
+        from fastgd._large.blocks import Blocks  # noqa: PLC0415 (needs an extra)
+        from fastgd._large.scattered import Scattered  # noqa: PLC0415
+
+        blocks = Blocks(X, y, w, wanted)
+        if _condenses(blocks.columns.n, method):
+            return _pile_of_blocks(blocks).data(threads)
+        return Data(Scattered(blocks, threads), blocks.columns)
+    if _is_large_file(X, y, w) and _condenses(X[0].size, method):
+        return _pile_of_slabs(X, y, w, threads).data(threads)
+    return read_data(X, y, w, threads, wanted)
+
+
+def pile_of(X: Any, y: Any, w: Any, threads: int | None) -> Pile:
+    """The digest of data of any size, which may have no rows."""
+    if is_dask(X) or is_dask(y) or is_dask(w):
+        from fastgd._large.blocks import Blocks  # noqa: PLC0415 (needs an extra)
+
+        blocks = Blocks(X, y, w)
+        _require_matrix(blocks.columns.n)
+        return _pile_of_blocks(blocks)
+    if _is_large_file(X, y, w):
+        _require_matrix(X[0].size)
+        return _pile_of_slabs(X, y, w, threads)
+    if piece := pieces.read_piece((X, y, w), threads):
+        _require_matrix(piece.columns.n)
+    return Pile().plus_piece(piece)
+
+
+def _condenses(n: int, method: str) -> bool:
+    if method == "gram":
+        _memory.require_matrix(n)
+    return method == "gram" or (method == "auto" and _memory.suits_matrix(n, 0))
+
+
+def _require_matrix(n: int) -> None:
+    if not _memory.fits_matrix(n):
+        raise ValueError(
+            f"Moments of {n:,} columns need a few matrices of {8 * n**2 / 1e9:,.1f} GB each, which "
+            "is too much here. Pass all the data to fastgd.fit, as a sparse matrix or a Dask array."
+        )
+
+
+def _pile_of_blocks(blocks: Any) -> Pile:
+    try:
+        return Pile().plus(blocks.columns, blocks.reduce(pieces.digest_of, merge_digests), 1)
+    except NoRows:
+        return Pile()
+
+
+def _is_large_file(X: Any, *others: Any) -> bool:
+    """Whether X is a tall memory map. If anything is amiss, reading it whole will say what."""
+    return (
+        isinstance(X, np.memmap)
+        and X.nbytes > SLAB_BYTES
+        and 1 <= X.ndim <= 2
+        and len(X) > 2 * X[0].size
+        and others[0] is not None
+        and all(is_absent(other) or pieces.length(other) == len(X) for other in others)
+    )
+
+
+def _pile_of_slabs(X: Any, y: Any, w: Any, threads: int | None) -> Pile:
+    pile, height = Pile(), max(SLAB_BYTES // X[:1].nbytes, 4 * X[0].size)
+    for top in range(0, len(X), height):
+        with pieces.located(top):
+            slab = (pieces.cut(value, top, top + height) for value in (X, y, w))
+            pile = pile.plus_piece(pieces.read_piece(slab, threads))
+    return pile
