@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from fastgd import _memory
+from fastgd._sources.dense import Dense
 from fastgd._sources.source import Source
 from fastgd._sources.summary import Summary, split_sum
-from fastgd._sources.sweep import aligned_zeros, whole_registers
 from fastgd._types import Floats
 
 _NUMBERS_PER_NS = 2  # in a pass over the rows
@@ -45,11 +45,11 @@ class Digest(Source):
         y, X = self.rows[:, : self.k], self.rows[:, self.k :]
         variance = np.einsum("ij,ij->j", self.rows, self.rows)
         variance[: self.k] += self.unexplained
-        covariance = None
-        if full:
-            covariance = aligned_zeros(whole_registers(self.n), whole_registers(self.n))
-            covariance[: self.n, : self.n] = X.T @ X
-        return Summary.of(self.mean, variance, y.T @ X, covariance)
+        summary = Summary.of(self.mean, variance, np.einsum("it,ij->tj", y, X))
+        if not full:
+            return summary
+        columns = Dense(X.T, np.empty((0, self.n)), None, self.threads)
+        return summary._replace(covariance=columns.row_products(None, None), start=1)
 
     def evaluate(
         self, theta: Floats, shift: Floats | None, *, targets: bool = True

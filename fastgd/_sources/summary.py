@@ -25,9 +25,7 @@ class Summary(NamedTuple):
     faint: int  # the first column that varies so little that its squares underflow, or 0
 
     @classmethod
-    def of(
-        cls, mean: Floats, variance: Floats, cross: Floats, covariance: Floats | None = None
-    ) -> "Summary":
+    def of(cls, mean: Floats, variance: Floats, cross: Floats) -> "Summary":
         """From moments of ``[y, X]`` that are known already, with the mean in two parts."""
         moments, products = np.zeros((5, 1 + len(variance))), np.zeros((2, 1 + len(variance)))
         moments[SHIFT, 1:], moments[VARIANCE, 1:] = mean[0], variance + mean[1] ** 2
@@ -36,7 +34,7 @@ class Summary(NamedTuple):
         finite, _, faint = centre(products, 1, moments)
         if not finite:
             raise OverflowError
-        return cls(moments, cross, covariance, 0, faint)
+        return cls(moments, cross, None, 0, faint)
 
     @classmethod
     def side_by_side(cls, parts: Sequence["Summary"]) -> "Summary":
