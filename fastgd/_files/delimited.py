@@ -1,10 +1,11 @@
-"""Delimited text, through Arrow's CSV reader, with every cell read as text first."""
+"""Delimited text, through Arrow's CSV reader."""
 
+import contextlib
 import functools
 import itertools
 import re
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple, TextIO
 
@@ -47,8 +48,18 @@ def read_delimited(text: TextIO, selection: Selection) -> Iterator[Batch]:
     def convert(rows: _Rows) -> tuple[_Rows, Floats]:
         return rows, np.array([to_numbers(rows.cells[j], request.decimal) for j in columns])
 
-    later = _ahead(lambda run: convert(_parse(run, dialect)), runs)
-    for rows, values in itertools.chain([convert(first)], later):
+    head = convert(first)
+    plain = (
+        request.decimal == "." and len(first.lines) == first.length and np.isfinite(head[1]).all()
+    )
+
+    def read(run: str) -> tuple[_Rows, Floats]:
+        if plain:  # the rest is likely to be so too, and is a third quicker to read as numbers
+            with contextlib.suppress(pa.ArrowInvalid):
+                return convert(_parse(run, dialect, columns))
+        return convert(_parse(run, dialect))
+
+    for rows, values in itertools.chain([head], _ahead(read, runs)):
         _refuse_ragged(rows, line, dialect)
         for j in empty:
             if not pc.all(_is_blank(rows.cells[j]), min_count=0).as_py():
@@ -67,12 +78,13 @@ def _ahead(function: Callable[[str], Any], runs: Iterator[str]) -> Iterator[Any]
     with ThreadPoolExecutor(threads) as pool:
         for run in runs:
             waiting.append(pool.submit(function, run))
-            if len(waiting) > 2 * threads:
+            if len(waiting) > threads + 1:
                 yield waiting.popleft().result()
         yield from (future.result() for future in waiting)
 
 
-def _parse(run: str, dialect: Dialect) -> _Rows:
+def _parse(run: str, dialect: Dialect, numeric: Sequence[int] = ()) -> _Rows:
+    """Cells as text, but for the ``numeric`` columns, which raise ArrowInvalid if they are not."""
     odd: list[tuple[int, str]] = []
 
     def set_aside(row: Any) -> str:
@@ -80,6 +92,7 @@ def _parse(run: str, dialect: Dialect) -> _Rows:
         return "skip"
 
     text, names = run.encode(), [str(j) for j in range(dialect.width)]
+    types = dict.fromkeys(names, pa.string()) | {names[j]: pa.float64() for j in numeric}
     table = csv.read_csv(
         pa.py_buffer(text),
         csv.ReadOptions(use_threads=False, block_size=len(text) + 1, column_names=names),
@@ -89,14 +102,14 @@ def _parse(run: str, dialect: Dialect) -> _Rows:
             ignore_empty_lines=False,
             invalid_row_handler=set_aside,
         ),
-        csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+        csv.ConvertOptions(column_types=types, null_values=[], check_utf8=False),
     )
     cells = [
         column.combine_chunks() if column.num_chunks != 1 else column.chunk(0) for column in table
     ]
     length = len(table) + len(odd)
     lines = np.delete(np.arange(length), [line for line, _ in odd]) if odd else range(length)
-    if (filled := _filled_rows(cells)) is not None:
+    if not numeric and (filled := _filled_rows(cells)) is not None:
         cells, lines = [column.take(filled) for column in cells], np.asarray(lines)[filled]
     ragged = (row for row in odd if row[1].strip(" \t" + dialect.delimiter))
     return _Rows(cells, lines, next(ragged, None), length)

@@ -12,7 +12,7 @@ from fastgd._files.dialect import SPACES, Dialect, find_dialect, tabulate
 from fastgd._files.request import Request
 
 _HEAD_LINES = 60
-_RUN_CHARACTERS = 1 << 20
+_RUN_CHARACTERS = 1 << 22
 _LONGEST_CELL = 1000  # lines: a quote that is still open after so many was an inch mark
 
 
