@@ -61,7 +61,9 @@ class Blocks:
 
     def reduce(self, function: Callable[[Data], Value], combine: Combine[Value]) -> Part[Value]:
         """Call ``function`` on each block where it lies, and combine the results in a tree."""
-        shared = dask.delayed(functools.partial(function), traverse=False, name=_key("function"))
+        shared = function
+        if isinstance(function, functools.partial):  # it carries arrays: send them once a worker
+            shared = dask.delayed(function, traverse=False, name=_key("function"))
         level = [
             dask.delayed(_apply)(shared, number, start, *block, dask_key_name=_key("block"))
             for number, (start, *block) in enumerate(self._blocks)
