@@ -1,6 +1,7 @@
 """J itself, at parameters of the caller's choice."""
 
 import functools
+import math
 from typing import Any, Literal
 
 import numpy as np
@@ -10,7 +11,7 @@ from fastgd._inputs.arrays import as_numbers
 from fastgd._inputs.data import Data
 from fastgd._inputs.options import Objective, read_objective, read_threads
 from fastgd._large.door import open_data
-from fastgd._large.pieces import is_dask, length
+from fastgd._large.pieces import any_dask, length
 from fastgd._layout import Layout
 from fastgd._types import Floats
 
@@ -32,15 +33,8 @@ def cost(
     >>> cost([1, 2], [3, 5], [0, 0])
     8.5
     """
-    return cost_and_gradient(
-        X,
-        y,
-        theta,
-        fit_intercept=fit_intercept,
-        l2=l2,
-        sample_weight=sample_weight,
-        threads=threads,
-    )[0]
+    objective = read_objective(fit_intercept, l2)
+    return _measure(X, y, sample_weight, theta, objective, threads, with_gradient=False)[0]
 
 
 def cost_and_gradient(
@@ -63,20 +57,7 @@ def cost_and_gradient(
     (8.5, array([-4. , -6.5]))
     """
     objective = read_objective(fit_intercept, l2)
-    threads = read_threads(threads)
-    if any(map(is_dask, (X, y, sample_weight))):
-        layout, parameters, value, gradient = _on_blocks(X, y, sample_weight, theta, objective)
-    else:
-        data = open_data(X, y, sample_weight, threads, method="fused")
-        layout = Layout.settle(
-            data.columns, objective.fit_intercept, data.source.starts_with_ones()
-        )
-        parameters = layout.read(theta, "theta")
-        value, gradient = _evaluate(parameters, data)
-    if objective.l2:
-        value += objective.l2 / 2 * (parameters[:, 1:] ** 2).sum(axis=1)
-        gradient[:, 1:] += objective.l2 * parameters[:, 1:]
-    return layout.per_target(value), layout.write(gradient)
+    return _measure(X, y, sample_weight, theta, objective, threads, with_gradient=True)
 
 
 def cost_surface(
@@ -106,30 +87,55 @@ def cost_surface(
     return surface[..., 0] if data.columns.flat else surface
 
 
-def _evaluate(parameters: Floats, data: Data) -> tuple[Floats, Floats]:
-    value, gradient = data.source.evaluate(parameters, None)
-    if not np.isfinite(value).all():
+def _measure(
+    X: Any, y: Any, w: Any, theta: Any, objective: Objective, threads: Any, with_gradient: bool
+) -> tuple[Any, Any]:
+    threads = read_threads(threads)
+    if any_dask(X, y, w):
+        layout, value, gradient = _on_blocks(X, y, w, theta, objective, with_gradient)
+        parameters = layout.read(theta, "theta")
+    else:
+        data = open_data(X, y, w, threads, method="fused")
+        ones = data.source.starts_with_ones()
+        layout = Layout.settle(data.columns, objective.fit_intercept, ones)
+        parameters = layout.read(theta, "theta")
+        value, gradient = _evaluate(parameters, with_gradient, data)
+    if objective.l2:
+        value += objective.l2 / 2 * (parameters[:, 1:] ** 2).sum(axis=1)
+    if not with_gradient:
+        return layout.per_target(value), None
+    if objective.l2:
+        gradient[:, 1:] += objective.l2 * parameters[:, 1:]
+    return layout.per_target(value), layout.write(gradient)
+
+
+def _evaluate(parameters: Floats, with_gradient: bool, data: Data) -> tuple[Floats, Any]:
+    source = data.source
+    value, gradient = (
+        source.evaluate(parameters, None) if with_gradient else (source.cost(parameters), 0.0)
+    )
+    if not math.isfinite(sum(value.tolist())):
         data.check_values()
     return value, gradient
 
 
 def _on_blocks(
-    X: Any, y: Any, sample_weight: Any, theta: Any, objective: Objective
-) -> tuple[Layout, Floats, Floats, Floats]:
+    X: Any, y: Any, w: Any, theta: Any, objective: Objective, with_gradient: bool
+) -> tuple[Layout, Floats, Any]:
     """In one pass: take ``theta``'s word for whether X starts with ones, and check on the way."""
     from fastgd._large.blocks import Blocks  # noqa: PLC0415 (needs an extra)
     from fastgd._large.scattered import average  # noqa: PLC0415
 
-    blocks = Blocks(X, y, sample_weight)
+    blocks = Blocks(X, y, w)
     settle = functools.partial(Layout.settle, blocks.columns, objective.fit_intercept)
     parameters = settle((length(theta) or 1) == blocks.columns.n).read(theta, "theta")
-    value, gradient, others = blocks.reduce(functools.partial(_on_block, parameters), average).value
-    layout = settle(not others)
-    return layout, layout.read(theta, "theta"), value, gradient
+    on_block = functools.partial(_on_block, parameters, with_gradient)
+    value, gradient, others = blocks.reduce(on_block, average).value
+    return settle(not others), value, gradient
 
 
-def _on_block(parameters: Floats, block: Data) -> tuple[Any, ...]:
-    return *_evaluate(parameters, block), not block.source.starts_with_ones()
+def _on_block(parameters: Floats, with_gradient: bool, block: Data) -> tuple[Any, ...]:
+    return *_evaluate(parameters, with_gradient, block), not block.source.starts_with_ones()
 
 
 def _axis(values: Any, name: str) -> Floats:

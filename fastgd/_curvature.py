@@ -4,18 +4,32 @@ import math
 
 import numpy as np
 
+from fastgd import _memory
 from fastgd._problem import Problem
+from fastgd._sources.source import Source
 from fastgd._types import EPS, Floats
 
-MATRIX_UP_TO = 600  # columns: beyond this, passes over the data beat a matrix and its eigenvalues
+_MATRIX_UP_TO = 600  # columns: so few always get a matrix and its eigenvalues
+_EIGENVALUES_NS = 1 / 12  # times the cube of a matrix's size
+_RESOLVED = 1e-5  # of the largest eigenvalue: one above this has ten good digits
+_LIKELY_PASSES = 50, 200  # to estimate the largest, and both
 _MOST_PASSES = 300
 _CHECK_EVERY = 10  # passes
 _SETTLED = 1e-9, 1e-3  # how little the largest and smallest estimates may change between checks
 
 
+def by_matrix(source: Source, *, both: bool) -> bool:
+    """Whether a matrix and its eigenvalues beat passes over the data."""
+    matrix_ns = source.products_ns() + _EIGENVALUES_NS * source.n**3
+    return source.n <= _MATRIX_UP_TO or (
+        matrix_ns < _LIKELY_PASSES[both] * source.pass_ns
+        and _memory.suits_matrix(source.n, source.nbytes)
+    )
+
+
 def largest_eigenvalue(problem: Problem) -> float:
     """L: descent is stable for rates below 2 / L."""
-    if problem.source.n > MATRIX_UP_TO:
+    if not by_matrix(problem.source, both=False):
         return _lanczos(problem, both=False)[1]
     return float(np.linalg.eigvalsh(_hessian(problem)).max(initial=0))
 
@@ -23,8 +37,10 @@ def largest_eigenvalue(problem: Problem) -> float:
 def extreme_eigenvalues(problem: Problem) -> tuple[float, float]:
     """The smallest, which is 0 if the minimum is not unique, and the largest."""
     source, live = problem.source, problem.rates(1) > 0
-    if source.n <= MATRIX_UP_TO:
-        return _smallest(problem), largest_eigenvalue(problem)
+    if by_matrix(source, both=True):
+        values = np.linalg.eigvalsh(_hessian(problem))[-live.sum() :]  # the others are held still
+        least, most = float(values[0]), max(float(values[-1]), 0.0)
+        return least if least > _RESOLVED * most else _smallest(problem), most
     singular = not problem.l2 and (source.m < live.sum() or not problem.variance[live[1:]].all())
     least, most = _lanczos(problem, both=not singular)
     return 0.0 if singular or least < 16 * EPS * most else least, most
@@ -34,9 +50,12 @@ def _hessian(problem: Problem) -> Floats:
     n = problem.source.n
     lead = np.concatenate([[1], problem.mean]) * problem.layout.intercept
     hessian = np.outer(lead, lead)
-    hessian[1:, 1:] += problem.covariance() + problem.l2 * np.eye(n)
+    hessian[1:, 1:] += problem.covariance()
+    hessian.flat[n + 2 :: n + 2] += problem.l2
     root = np.sqrt(problem.rates(1))
-    return hessian * root * root[:, None]
+    hessian *= root
+    hessian *= root[:, None]
+    return hessian
 
 
 def _smallest(problem: Problem) -> float:
@@ -53,7 +72,9 @@ def _smallest(problem: Problem) -> float:
     root = np.zeros((1 + len(spread), 1 + len(spread)))
     root[0] = np.concatenate([[1], -problem.mean[live] @ slopes]) * intercept
     root[1:, 1:] = slopes / np.sqrt(problem.rates(1)[1:][live])[:, None]
-    return float(np.linalg.norm(root, 2) ** -2)
+    size = np.abs(root).max()
+    root /= size
+    return float(1 / np.linalg.eigvalsh(root @ root.T)[-1] / size / size)
 
 
 def _lanczos(problem: Problem, *, both: bool) -> tuple[float, float]:

@@ -3,7 +3,7 @@
 import math
 from typing import Any, Literal, NamedTuple
 
-from fastgd._curvature import MATRIX_UP_TO, extreme_eigenvalues
+from fastgd._curvature import by_matrix, extreme_eigenvalues
 from fastgd._inputs.data import NO_TARGETS
 from fastgd._inputs.options import read_objective, read_threads
 from fastgd._large.door import open_data
@@ -22,7 +22,7 @@ class LearningRate(NamedTuple):
     condition : float
         L over the smallest eigenvalue: at the safe rate, about the number of steps in which
         the error falls by a factor of e. It is infinite if the minimum is not unique. With
-        more than 600 columns it is an estimate, and never too large.
+        more than 600 columns it may be an estimate, and is never too large.
     """
 
     limit: float
@@ -50,6 +50,7 @@ def learning_rate(
     """
     data = open_data(X, NO_TARGETS, sample_weight, read_threads(threads))
     objective = read_objective(fit_intercept, l2, standardize)
-    least, most = extreme_eigenvalues(Problem(data, objective, full=data.source.n <= MATRIX_UP_TO))
+    problem = Problem(data, objective, full=by_matrix(data.source, both=True))
+    least, most = extreme_eigenvalues(problem)
     safe = 1 / most if most > 0 else math.inf
     return LearningRate(2 * safe, safe, max(most / least, 1.0) if least > 0 else math.inf)

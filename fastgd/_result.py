@@ -8,8 +8,10 @@ import numpy as np
 
 from fastgd._inputs.data import as_source, check_finite, read_matrix
 from fastgd._inputs.options import read_threads
+from fastgd._kernels.products import MEAN, VARIANCE
 from fastgd._large.door import open_data
 from fastgd._large.pieces import is_dask
+from fastgd._sources.in_memory import InMemory
 from fastgd._types import Floats
 
 _SHOWN = 6  # coefficients in the summary
@@ -92,7 +94,7 @@ class FitResult:
         self._check_width(matrix.shape)
         no_targets = np.empty((0, matrix.shape[0]))
         with np.errstate(all="ignore"):
-            if isinstance(matrix, np.ndarray) and matrix.size <= _NUMPY_UP_TO:
+            if max(matrix.size, matrix.shape[0]) <= _NUMPY_UP_TO:
                 predictions = matrix @ self.coef + self.intercept
                 finite = np.isfinite(predictions.sum())
             else:
@@ -110,14 +112,21 @@ class FitResult:
 
         A constant target scores 1 if it is met, and otherwise 0. `Moments` need no ``y``.
         """
-        data = open_data(X, y, None, read_threads(threads), wanted=self.feature_names)
+        method = "fused" if isinstance(X, np.memmap) else "auto"  # one pass either way
+        data = open_data(
+            X, y, None, read_threads(threads), method=method, wanted=self.feature_names
+        )
         source, theta = data.source, self._parameters()
         self._check_width((source.m, source.n))
         if source.k != len(theta):
             raise ValueError(f"y has {source.k} columns, but the model has {len(theta)} targets.")
-        summary, k = data.summary(full=False), source.k
-        errors, variance = 2 * source.evaluate(theta, None)[0], summary.variance[:k]
-        missed = ~(errors <= (1e-12 * summary.mean[0, :k]) ** 2)
+        errors, targets = 2 * source.cost(theta), source
+        if not np.isfinite(errors).all():
+            data.check_values()
+        if isinstance(source, InMemory):  # X need not be read again
+            targets = as_source(source.y[0], source.y, None, source.threads)
+        moments = data.read(targets.summary, False).moments[:, 1 : 1 + source.k]
+        variance, missed = moments[VARIANCE], ~(errors <= (1e-12 * moments[MEAN]) ** 2)
         scores = 1 - np.divide(errors, variance, out=missed.astype(float), where=variance > 0)
         return float(scores[0]) if data.columns.flat else scores
 
@@ -135,7 +144,9 @@ class FitResult:
         return "\n".join([f"FitResult: {how}, {steps}, {state}", *lines])
 
     def _parameters(self) -> Floats:
-        return np.column_stack([np.atleast_1d(self.intercept), np.atleast_2d(self.coef.T)]).copy()
+        parameters = np.empty((np.size(self.intercept), 1 + len(self.coef)))
+        parameters[:, 0], parameters[:, 1:] = self.intercept, self.coef.T
+        return parameters
 
     def _check_width(self, shape: tuple[int, ...]) -> None:
         n = len(self.coef)

@@ -18,22 +18,14 @@ class Trace:
 
     def __init__(self, problem: Problem, schedule: Schedule, start: Floats) -> None:
         self._problem, self._schedule = problem, schedule
-        self.every = schedule.record_every
+        self.every = schedule.record_every or int(schedule.callback is not None)  # wants θ
         self.last = _affordable_steps(schedule, *start.shape)
         self.step = 0
         self.stopped = False  # by the callback
         room = self.last if schedule.tol is None else min(self.last, _FIRST_ROOM // len(start))
         self._history = np.empty((1 + room, len(start)))
-        self._path = [problem.write(start[None])] if self.every else []
+        self._path = [problem.write(start[None])] if schedule.record_every else []
         self._bar = _progress_bar(schedule) if schedule.progress else None
-
-    def next_stop(self, stride: int) -> int:
-        """How far the run may go, up to ``stride`` more steps, before it must report."""
-        stop = min(self.step + stride, self.last)
-        if self._schedule.callback is None:
-            return stop
-        every = self.every or 1
-        return min(stop, (self.step // every + 1) * every)
 
     def history(self, stop: int) -> Floats:
         """Room for J at each step from the present one to ``stop``."""
@@ -43,25 +35,35 @@ class Trace:
         return self._history[self.step : stop + 1]
 
     def records(self, stop: int) -> int:
-        """How many of the steps after the present one, up to ``stop``, go in the path."""
+        """How many of the steps after the present one, up to ``stop``, need their θ."""
         return stop // self.every - self.step // self.every if self.every else 0
 
     def advance(self, step: int, path: Floats | None) -> None:
         """Move on to ``step``, whose history is filled in, by way of ``path``."""
-        if path is not None:
+        if path is not None and self._path:
             self._path.append(self._problem.write(path))
         if self._bar is not None:
             self._bar.set_postfix_str(f"cost {self._history[step].sum():.6g}", refresh=False)
             self._bar.update(step - self.step)
         self.step = step
 
-    def callback_due(self) -> bool:
-        return self._schedule.callback is not None and self.step % (self.every or 1) == 0
+    def call_back(self, stop: int, path: Floats | None) -> int:
+        """Tell the callback of the steps in ``path``, up to ``stop``, and return where to go to.
 
-    def call_back(self, theta: Floats) -> None:
-        assert self._schedule.callback is not None
-        cost = self._problem.layout.per_target(self._history[self.step])
-        self.stopped = bool(self._schedule.callback(self.step, self._problem.write(theta), cost))
+        That is ``stop``, unless the callback ends the run on the way.
+        """
+        callback = self._schedule.callback
+        if callback is None or path is None:
+            return stop
+        first = (self.step // self.every + 1) * self.every
+        costs = self._history[first : stop + 1 : self.every]
+        told = costs[:, 0].tolist() if self._problem.layout.flat else costs.copy()
+        steps = range(first, stop + 1, self.every)
+        for step, theta, cost in zip(steps, self._problem.write(path), told, strict=False):
+            if callback(step, theta, cost):
+                self.stopped = True
+                return step
+        return stop
 
     def close(self) -> None:
         if self._bar is not None:
@@ -75,7 +77,7 @@ class Trace:
         if len(self._history) > step + 1:
             history = history.copy()  # lets the unused room go
         path = steps = None
-        if self.every:
+        if self._path:
             extra = step % self.every != 0
             path = np.concatenate(self._path + [theta[None]] * extra)
             steps = np.array([*range(0, step + 1, self.every), *[step] * extra])

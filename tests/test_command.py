@@ -211,8 +211,24 @@ LONG = BARE * 200
         (CLEAN + LONG + "1,,2\n" * 50 + LONG, "--drop-missing"),
         (each_line(lambda _, x: f'"a\n1,2,3,4\nb",{x}', CLEAN + LONG), "--features 2,3 --header"),
         (each_line(lambda _, x: f'5" pipe,{x}', CLEAN + LONG), "--features 2,3"),
+        (
+            each_line(lambda n, x: ('5" pipe,' if n < 2 else '"a,\n""b"",",') + x, CLEAN + LONG),
+            "--features 2,3",
+        ),
+        ("\n" * 100 + CLEAN + LONG + '"' + "x" * 200_000, "--skip-footer 1"),
+        (gzip.compress((CLEAN + LONG).encode()), ""),
     ],
-    ids=["spaces", "blank rows", "a footer", "gaps", "line ends in cells", "inch marks"],
+    ids=[
+        "spaces",
+        "blank rows",
+        "a footer",
+        "gaps",
+        "line ends in cells",
+        "inch marks",
+        "both",
+        "an open quote in the footer",
+        "gzip",
+    ],
 )
 def test_streaming_gives_the_same_report(fastgd, content, options):
     result, clean = fastgd(f"fit data.csv --json {options}", content), fastgd("fit data.csv --json")
@@ -231,11 +247,20 @@ def test_streaming_gives_the_same_report(fastgd, content, options):
         (CLEAN + LONG + ",".join(map(str, 201 * VALUES.sum(axis=0))), "line 1208 .* totals"),
         ((CLEAN + LONG).replace("\n", ",\n") + "1,2,3,4\n", "column 4 has values far below"),
         ((CLEAN + LONG * 9).encode() + b"\xe9,1,2\n", "--encoding"),
+        ((CLEAN + LONG).replace("\n", ",\n") + '1,2,3,"b\n' + LONG, "line 1208 opens a quote"),
     ],
-    ids=["a typo", "a short row", "totals", "a late column", "a late byte"],
+    ids=["a typo", "a short row", "totals", "a late column", "a late byte", "an open quote"],
 )
 def test_streaming_finds_what_is_far_down(fastgd, content, complaint):
     assert re.search(complaint, fastgd("fit data.csv", content, fails=True))
+
+
+@pytest.mark.usefixtures("streamed")
+def test_empty_columns_cannot_shift_the_count(fastgd):
+    late = LONG.replace(",", ",,") + "1,2,3,4,5\n"
+    assert "column 2 has values" in fastgd("fit data.csv --features 1 --target 2", late, fails=True)
+    Path("other.csv").write_text("1,,2\n3,,5\n")
+    assert "columns [1, 3]" in fastgd("fit data.csv other.csv", ",1,2\n,3,5\n", fails=True)
 
 
 @pytest.fixture
@@ -266,6 +291,7 @@ def test_an_error_names_its_file(fastgd, capsys):
         (CLEAN.replace("rooms", "beds"), "data.csv: its columns are area, beds, price"),
         (LABELLED, "data.csv: its columns are kind, area"),
         (CLEAN.replace("330", "x"), "data.csv: line 4"),
+        ("Access denied\n", "data.csv holds only 'Access denied'"),
     ]:
         assert complaint in fastgd("fit parts data.csv", content, fails=True)
     Path("parts/e.csv.gz").write_bytes(gzip.compress((CLEAN + LONG).encode())[:-30])

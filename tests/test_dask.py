@@ -43,7 +43,7 @@ KINDS = {
     ),
     "chunked columns": lambda: (da.from_array(X, (4000, 2)), da.from_array(Y, 4000), W),
     "empty chunks": lambda: (da.from_array(X, ((0, 1, 0, 8999, 0), 3)), da.from_array(Y, 5000), W),
-    "only y is lazy": lambda: (sp.csr_array(X), da.from_array(Y, 4000), list(W)),
+    "only y is lazy": lambda: (sp.coo_matrix(X), da.from_array(Y, 4000), list(W)),
     "sparse blocks": lambda: (da.from_array(X, (4000, 3)).map_blocks(sp.csr_array), Y, W),
     "unknown sizes": lambda: (unknown(X, (4000, 2)), unknown(Y, (4000,)), unknown(W, (4000,))),
     "unknown, unlike": lambda: (unknown(X, (4000, 3)), unknown(Y, (3500,)), da.from_array(W, 3000)),
@@ -129,6 +129,13 @@ def test_the_graph_is_computed_once_and_predict_computes_nothing(frame):
     assert max(reads.values()) == 1 + frame  # a frame's size is not known until it has been read
 
 
+def test_partitions_are_matched_by_name():
+    frame = dd.from_map(lambda i: FRAME[i::2][list(["abcy", "cyab"][i])], [0, 1])
+    assert_close(
+        fastgd.fit(frame.drop(columns="y"), frame["y"]).theta, reference.least_squares(X, Y)
+    )
+
+
 def test_too_many_columns_for_a_matrix(monkeypatch):
     x, y = problem(2000, 60)
     x[:, 0] += 1e9
@@ -172,6 +179,10 @@ def test_errors_say_where():
         (lambda: fastgd.fit(da.from_array(X), Y[1:]), "9000 rows but y has 8999"),
         (lambda: fastgd.fit(unknown(X, (5000, 3)), unknown(Y[1:], (5000,))), "y has 8999"),
         (lambda: fastgd.fit(da.ones((4, 2, 2)), np.ones(4)), "1 or 2 dimensions"),
+        (
+            lambda: fastgd.fit(da.from_array(X), da.from_array(np.ma.masked_equal(Y, Y[75]), 70)),
+            "masked entry at row 75",
+        ),
         (lambda: fastgd.fit(da.ones((0, 2)), da.ones(0)), "no rows"),
         (lambda: fastgd.fit(in_parts(3)[0], FRAME["y"][::-1]), "different indexes"),
         (lambda: fastgd.fit(in_parts(3)[0].assign(d="text"), Y), "column 'd' must hold real"),

@@ -186,3 +186,21 @@ def test_converged_fits_match_ridge_and_wls(method, alpha):
     assert_close(
         fastgd.fit(X, y, alpha, **options).theta, sm.WLS(y, sm.add_constant(X), w).fit().params
     )
+
+
+@pytest.mark.parametrize("m", [300, 6000])
+@pytest.mark.parametrize("size", [1e5, 1e7, 1e9, 1e12])
+def test_a_tiny_penalty_still_shares_out_copies_by_their_size(m, size):
+    Z, y = problem(m, 3)
+    X = np.column_stack([size * Z[:, 0], 2 * size * Z[:, 0], Z[:, 1]])
+    joined = reference.least_squares(X[:, ::2] * [5**0.5, 1], y, l2=1e-3)
+    expected = [joined[1] / 5**0.5, 2 * joined[1] / 5**0.5, joined[2]]
+    for result in (fastgd.fit(X, y, l2=1e-3), fastgd.Moments().update(X, y).fit(l2=1e-3)):
+        np.testing.assert_allclose(result.coef, expected, rtol=1e-7)
+
+
+def test_copies_share_equally_beside_nearly_dependent_columns():
+    Z, y = problem(300, 3)
+    X = np.column_stack([Z[:, 0], 2 * Z[:, 0], 1.7e9 + 1e5 * Z[:, 1], np.ones(300)])
+    coef = fastgd.fit(X, y, fit_intercept=False).coef
+    assert coef[1] / coef[0] == pytest.approx(0.5, rel=1e-7)

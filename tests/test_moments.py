@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 
 import fastgd
 from fastgd import Moments
+from fastgd._large.pile import Pile
 from tests import reference
 from tests.cases import assert_close, problem, stable_rate, weights
 from tests.test_memory import extra_bytes
@@ -255,22 +256,26 @@ def test_memory_does_not_grow_with_the_pieces():
 
 @pytest.fixture
 def mapped(tmp_path, monkeypatch):
-    """A memory map of several slabs, and the numbers of rows that are read from it."""
+    """A memory map of several slabs."""
     monkeypatch.setattr("fastgd._large.door.SLAB_BYTES", 100_000)
     X, y = problem(20_000, 3)
     np.save(tmp_path / "X.npy", X)
     return np.load(tmp_path / "X.npy", mmap_mode="r+"), y
 
 
-def test_a_memory_map_is_read_once(mapped):
+def test_a_memory_map_is_read_once(mapped, monkeypatch):
     (X, y), w = mapped, weights(20_000)
     y = X @ [1, 2, 3] + 1e-5 * y  # near enough to perfect that a fit in memory looks again
     path, history = reference.descend(X, y, 0.3, 300, sample_weight=w)
 
-    def erase(*_):
-        X[:] = np.nan
+    def read_and_erase(pile, piece, read=Pile.plus_piece):
+        pile = read(pile, piece)
+        piece.source.X[:] = np.nan
+        return pile
 
-    result = fastgd.fit(X, y, 0.3, 300, sample_weight=w, callback=erase)
+    monkeypatch.setattr(Pile, "plus_piece", read_and_erase)
+    result = fastgd.fit(X, y, 0.3, 300, sample_weight=w)
+    assert np.isnan(X).all()
     assert_close(result.theta, path[-1])
     np.testing.assert_allclose(result.cost_history, history, rtol=1e-9)
 

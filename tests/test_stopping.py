@@ -155,6 +155,20 @@ def test_the_callback_sees_the_iterates_and_can_stop_them(method, m, n, order, e
 
 
 @both_methods
+def test_a_callback_hears_of_every_step_before_a_divergence_and_can_forestall_it(method):
+    X, y = problem(60, 2)
+    alpha, seen = 1.02 * fastgd.learning_rate(X).limit, []
+    options = {"method": method, "theta0": [0, 30, -30], "record_every": 1}
+    with pytest.raises(fastgd.DivergenceError) as caught:
+        fastgd.fit(X, y, alpha, 999, callback=lambda step, *_: seen.append(step), **options)
+    run = caught.value.result
+    assert seen == list(range(1, run.n_iter))
+    stopped = fastgd.fit(X, y, alpha, 999, callback=lambda step, *_: step == seen[-1], **options)
+    np.testing.assert_array_equal(stopped.path, run.path[:-1])
+    np.testing.assert_array_equal(stopped.cost_history, run.cost_history[:-1])
+
+
+@both_methods
 def test_a_run_without_alpha_reports_its_steps_too(method):
     X, y = problem(200, 5)
     seen = []

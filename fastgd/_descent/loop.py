@@ -21,7 +21,7 @@ from fastgd._sources.sweep import SLAB_NS
 from fastgd._trace import Trace
 from fastgd._types import Floats
 
-_FIRST_STRIDE_NS = 1_000_000  # of work, before we know how fast steps really are
+_SHORT_STRIDE_NS = 1_000_000  # of work: before we know how fast steps are, or for a callback
 _PATH_CHUNK = 1 << 17  # numbers of the path to collect between reports
 
 
@@ -48,7 +48,7 @@ class _Run:
         self.origin, sizes = problem.level()
         self.trace = Trace(problem, schedule, self.origin.theta if start is None else start)
         self.early = schedule.tol is not None
-        self.guarded = schedule.raises
+        self.guarded, self.watched = schedule.raises, schedule.callback is not None
         tol = DEFAULT_TOL if schedule.tol is None else schedule.tol
         self.goal = self.origin.cost.copy(), sizes, tol
 
@@ -73,50 +73,55 @@ class _Run:
 
     def _walk(self, walker: Walker, route: Route, method: str | None = None) -> bool:
         """Step until there is a reason to stop, and return whether the ``tol`` test holds."""
-        trace, point = self.trace, walker.point
-        rate = walker.rates(self.alpha)
+        trace, rate = self.trace, walker.rates(self.alpha)
         expected_ns = step_ns(route, self.problem.source)
-        stride = int(_FIRST_STRIDE_NS / expected_ns) + 1
-        longest = trace.every * (_PATH_CHUNK // point.theta.size + 1) or trace.last
+        stride = int(_SHORT_STRIDE_NS / expected_ns) + 1
+        longest = trace.every * (_PATH_CHUNK // walker.point.theta.size + 1) or trace.last
         while True:
             first, began = trace.step, time.perf_counter_ns()
-            status, step, path = self._stride(walker, rate, min(stride, longest))
+            # Steps run a little ahead of a callback, and are taken back if it ends the run.
+            saved = walker.save() if self.watched else None
+            most = 0 if trace.stopped else min(stride, longest, trace.last - first)
+            status, step, path = self._stride(walker, rate, first + most)
             if first < step < trace.last:
                 actual_ns = (time.perf_counter_ns() - began + 1) / (step - first)
-                stride = min(8 * stride, int(SLAB_NS / actual_ns) + 1)
+                stride_ns = _SHORT_STRIDE_NS if self.watched else SLAB_NS
+                stride = min(8 * stride, int(stride_ns / actual_ns) + 1)
                 if walker.crew is not None:
                     walker.crew.review(actual_ns / expected_ns)
-            trace.advance(step, walker.parameters(path) if len(path) else None)
-            if status == steps.COST_ROSE:
-                self._check_rate(walker, method or route.method)
-            if step > first and trace.callback_due():
-                trace.call_back(_reached(walker))
+            limit = self._broken_limit() if status == steps.COST_ROSE else None
+            wanted = trace.call_back(step - (limit is not None), path)
+            if saved and trace.stopped and wanted < step:
+                walker.restore(*saved)
+                (status, step, path), limit = self._stride(walker, rate, wanted), None
+            trace.advance(step, path)
+            if limit is not None:
+                result = trace.result(_reached(walker), False, method or route.method)
+                raise DivergenceError(limit, result, self.problem.standardize)
             converged = status == steps.CONVERGED
             if status != steps.COST_ROSE and (
                 (converged and self.early) or step == trace.last or trace.stopped
             ):
                 return converged
 
-    def _stride(self, walker: Walker, rate: Floats, most: int) -> tuple[int, int, Floats]:
-        """Take up to ``most`` steps. Return why and where that ended, and the path."""
-        trace, point = self.trace, walker.point
-        step, stop = trace.step, trace.next_stop(0 if trace.stopped else most)
+    def _stride(self, walker: Walker, rate: Floats, stop: int) -> tuple[int, int, Floats | None]:
+        """Step towards ``stop``. Return why and where that ended, and any path on the way."""
+        trace, point, step = self.trace, walker.point, self.trace.step
         path = np.empty((trace.records(stop), *point.theta.shape))
         history = trace.history(stop)
         watch = Watch(*self.goal, self.early, self.guarded, history, path, trace.every, step)
         while True:
             status, step = walker.call(take_steps, walker.gauge, rate, point, watch, step, stop)
             if status != steps.NEEDS_DATA:
-                return status, step, path[: trace.records(step)]
+                count = trace.records(step)
+                return status, step, walker.parameters(path[:count]) if count else None
             walker.refresh()
 
-    def _check_rate(self, walker: Walker, method: str) -> None:
+    def _broken_limit(self) -> float | None:
         """The cost rose. At a stable rate that was rounding, and need not be watched for again."""
         limit = 2 / largest_eigenvalue(self.problem)
-        if self.alpha > limit:
-            result = self.trace.result(_reached(walker), False, method)
-            raise DivergenceError(limit, result, self.problem.standardize)
         self.guarded = False
+        return limit if self.alpha > limit else None
 
 
 def _reached(walker: Walker) -> Floats:

@@ -62,6 +62,15 @@ class Walker:
             point.theta, self.problem.shift
         )
 
+    def save(self) -> tuple[Point, Any]:
+        return _copy(self.point), self.model
+
+    def restore(self, point: Point, model: Any) -> None:
+        """Go back to what `save` returned."""
+        for ours, saved in zip(self.point, point, strict=True):
+            ours[:] = saved
+        self.model = model
+
     def parameters(self, states: Floats) -> Floats:
         """The problem's parameters for a stack of this walker's states."""
         return states

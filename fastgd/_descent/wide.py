@@ -7,6 +7,7 @@ from fastgd._kernels import dual, steps
 from fastgd._kernels.steps import Gauge, Point
 from fastgd._problem import Problem
 from fastgd._sources.dense import Dense
+from fastgd._sources.in_memory import Pass
 from fastgd._types import EPS, Floats
 
 
@@ -64,6 +65,6 @@ class WideFused(_Dual):
 
     def refresh(self) -> None:
         amounts = np.ascontiguousarray(self.point.theta[:, 1:])
-        products = self._columns.fused(amounts, None, None, self._columns.w)
+        products = self._columns.fused(Pass(amounts, None, None, self._columns.w))
         for t, product in enumerate(products):
             dual.settle(self._residuals, self.point, t, product[2:])

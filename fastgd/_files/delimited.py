@@ -17,10 +17,14 @@ from pyarrow import csv
 from fastgd._files.cells import Batch, to_numbers
 from fastgd._files.dialect import Dialect
 from fastgd._files.request import Empty, Request, Selection
-from fastgd._files.text import read_runs
+from fastgd._files.text import in_quotes, read_runs
 from fastgd._types import Floats
 
 _UNNAMED = re.compile(r"(Unnamed: \d+)?")  # as pandas saves a column that it read with no name
+_RAGGED = (
+    "does not have {} cells, as the others do: {!r:.50}. "
+    "Mend it or, if it is a footer, pass --skip-footer N."
+)
 _MOST_THREADS = 8  # one thread decodes the text, and cannot feed more
 
 
@@ -29,7 +33,7 @@ class _Rows(NamedTuple):
 
     cells: Any  # a row for each line that is not blank
     lines: Any  # of those rows
-    ragged: tuple[int, str] | None  # the first line with another number of cells
+    fault: tuple[int, str] | None  # the first line that is no row, and why
     length: int
 
 
@@ -39,10 +43,13 @@ def read_delimited(text: TextIO, selection: Selection) -> Iterator[Batch]:
     if (run := next(runs, None)) is None:
         raise Empty(f"--skip-footer {request.skip_footer} leaves no rows.")
     first, line = _parse(run, dialect), dialect.skip + 1
-    _refuse_ragged(first, line, dialect)
+    _refuse_fault(first, line)
     names, usual, kept = _name_columns(first.cells, dialect.header, request)
-    columns = [kept[j] for j in selection.choose(names, usual)]
-    empty = [] if request.features and request.target else sorted({*range(dialect.width)} - {*kept})
+    columns = [kept[j] for j in selection.choose(names, usual, None if dialect.header else kept)]
+    empty = sorted({*range(dialect.width)} - {*kept})
+    if request.features and request.target:  # then one that fills up matters only to the count
+        counted = not dialect.header or request.counts_columns()
+        empty = [j for j in empty if counted and j < max(columns)]
     others = sorted({*kept} - {*columns})
 
     def convert(rows: _Rows) -> tuple[_Rows, Floats]:
@@ -60,10 +67,13 @@ def read_delimited(text: TextIO, selection: Selection) -> Iterator[Batch]:
         return convert(_parse(run, dialect))
 
     for rows, values in itertools.chain([head], _ahead(read, runs)):
-        _refuse_ragged(rows, line, dialect)
+        _refuse_fault(rows, line)
         for j in empty:
             if not pc.all(_is_blank(rows.cells[j]), min_count=0).as_py():
-                raise ValueError(_nameless(j, "far below the first rows, and"))
+                raise ValueError(
+                    f"column {j + 1} has values far below the first rows, but none in them and no "
+                    "name. Remove it, or name it in a header."
+                )
         place = functools.partial(_place, line, rows.lines)
         yield Batch(
             values, [rows.cells[j] for j in columns], [rows.cells[j] for j in others], place
@@ -91,11 +101,11 @@ def _parse(run: str, dialect: Dialect, numeric: Sequence[int] = ()) -> _Rows:
         odd.append((row.number - 1, row.text))
         return "skip"
 
-    text, names = run.encode(), [str(j) for j in range(dialect.width)]
+    encoded, names = run.encode(), [str(j) for j in range(dialect.width)]
     types = dict.fromkeys(names, pa.string()) | {names[j]: pa.float64() for j in numeric}
     table = csv.read_csv(
-        pa.py_buffer(text),
-        csv.ReadOptions(use_threads=False, block_size=len(text) + 1, column_names=names),
+        pa.py_buffer(encoded),
+        csv.ReadOptions(use_threads=False, block_size=len(encoded) + 1, column_names=names),
         csv.ParseOptions(
             delimiter=dialect.delimiter,
             newlines_in_values=True,
@@ -111,16 +121,19 @@ def _parse(run: str, dialect: Dialect, numeric: Sequence[int] = ()) -> _Rows:
     lines = np.delete(np.arange(length), [line for line, _ in odd]) if odd else range(length)
     if not numeric and (filled := _filled_rows(cells)) is not None:
         cells, lines = [column.take(filled) for column in cells], np.asarray(lines)[filled]
-    ragged = (row for row in odd if row[1].strip(" \t" + dialect.delimiter))
-    return _Rows(cells, lines, next(ragged, None), length)
+    faults = [
+        (line, _RAGGED.format(dialect.width, text))
+        for line, text in odd
+        if text.strip(" \t" + dialect.delimiter)
+    ][:1]
+    if in_quotes(run, dialect.delimiter):
+        faults.insert(0, (length - 1, "opens a quote that is never closed. Close or remove it."))
+    return _Rows(cells, lines, min(faults, key=lambda fault: fault[0], default=None), length)
 
 
-def _refuse_ragged(rows: _Rows, line: int, dialect: Dialect) -> None:
-    if rows.ragged:
-        raise ValueError(
-            f"line {line + rows.ragged[0]} does not have {dialect.width} cells, as the others do: "
-            f"{rows.ragged[1]!r:.50}. Mend it or, if it is a footer, pass --skip-footer N."
-        )
+def _refuse_fault(rows: _Rows, line: int) -> None:
+    if rows.fault:
+        raise ValueError(f"line {line + rows.fault[0]} {rows.fault[1]}")
 
 
 def _place(first: int, lines: Any, row: int) -> str:
@@ -159,17 +172,13 @@ def _name_columns(
             names.append("the row labels")
             continue
         if header and unnamed and not (request.features and request.target):
-            raise ValueError(_nameless(j, "but"))
+            raise ValueError(
+                f"column {j + 1} has values but no name in the header. "
+                "Choose the columns with --features and --target."
+            )
         usual.append(len(names))
         names.append(f"column{len(kept)}" if unnamed else name)
     return names, usual, kept
-
-
-def _nameless(column: int, link: str) -> str:
-    return (
-        f"column {column + 1} has values {link} no name in the header. "
-        "Choose the columns with --features and --target."
-    )
 
 
 def _labels_rows(column: Any, decimal: str) -> bool:

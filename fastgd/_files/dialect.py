@@ -35,7 +35,7 @@ def find_dialect(lines: list[str], request: Request) -> Dialect:
     """Take the delimiter that yields the most numbers, and then look at the first row."""
     candidates = [request.delimiter] if request.delimiter else _DELIMITERS
     splits = {delimiter: _split(lines, request.skip, delimiter) for delimiter in candidates}
-    delimiter = max(splits, key=lambda delimiter: _numbers(splits[delimiter]))
+    delimiter = max(splits, key=lambda delimiter: _merit(splits[delimiter]))
     rows = splits[delimiter]
     if not rows:
         raise Empty(f"the file has no rows from line {request.skip + 1} on.")
@@ -46,7 +46,7 @@ def find_dialect(lines: list[str], request: Request) -> Dialect:
     if not (_is_header(line, first, below) if request.header is None else request.header):
         return Dialect(delimiter, None, width, line - 1)
     if len(rows) == 1:
-        raise Empty("the file has no rows below its header.")
+        raise Empty("the file has no rows below its header.", " ".join(" ".join(first).split()))
     if len(first) == width - 1 and all(cells[-1] for cells in below):
         first = ["", *first]  # as R writes row numbers
     if any(first[width:]):
@@ -76,9 +76,12 @@ def _usual_width(rows: list[Row]) -> int:
     return Counter(map(len, with_numbers or [cells for _, cells in rows])).most_common(1)[0][0]
 
 
-def _numbers(rows: list[Row]) -> int:
+def _merit(rows: list[Row]) -> tuple[int, bool]:
+    """How many numbers a split gives, and failing those, whether it splits anything."""
     width = _usual_width(rows) if rows else 0
-    return sum(sum(map(_is_number, cells)) for _, cells in rows if len(cells) == width > 1)
+    return sum(
+        sum(map(_is_number, cells)) for _, cells in rows if len(cells) == width > 1
+    ), width > 1
 
 
 def _refuse_title(rows: list[Row], width: int) -> None:

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
+_PACKED = (".gz", ".gzip", ".bz2", ".zst")
 _TABLES = ("", ".csv", ".tsv", ".txt", ".dat", ".data", ".parquet", ".parq", ".pq")
 
 
@@ -23,7 +23,7 @@ def expand(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
                 found.append(path)
                 continue
             for inside in _visible_files(Path(path)):
-                plain = inside.with_suffix("") if inside.suffix in COMPRESSIONS else inside
+                plain = inside.with_suffix("") if inside.suffix.lower() in _PACKED else inside
                 (found if plain.suffix.lower() in _TABLES else others).append(str(inside))
         if not found:
             raise ValueError(f"{argument}: there are no tables there. Check the path or pattern.")

@@ -4,6 +4,7 @@ import contextlib
 import csv
 import io
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -18,9 +19,10 @@ except ImportError as error:
 
 from fastgd._files.cells import checked
 from fastgd._files.delimited import read_delimited
-from fastgd._files.paths import COMPRESSIONS
 from fastgd._files.request import Empty, Selection
 from fastgd._types import Floats
+
+_COMPRESSIONS = {"gzip": rb"\x1f\x8b", "bz2": rb"BZh\d1AY", "zstd": rb"\x28\xb5\x2f\xfd"}
 
 
 def read_values(paths: Sequence[str], selection: Selection) -> Iterator[tuple[Floats, int]]:
@@ -30,39 +32,38 @@ def read_values(paths: Sequence[str], selection: Selection) -> Iterator[tuple[Fl
     """
     sizes = [0 if path == "-" else os.stat(path).st_size for path in paths]
     style: Any = {"unit": "B", "unit_scale": True, "delay": 0.5, "leave": False, "disable": None}
-    done, found = 0, False
+    done, found, empty = 0, False, {}
     with tqdm(total=sum(sizes) or None, desc="reading", **style) as bar:
         for path, size in zip(paths, sizes, strict=True):
-            with _blamed(path if len(paths) > 1 else None), _opened(path) as (raw, file):
-                for values, dropped in _read(file, selection):
-                    found |= values.size > 0
-                    bar.update(max(done + raw.tell() - bar.n, 0) if size else values.nbytes)
-                    yield values, dropped
+            try:
+                with _opened(path) as (raw, file):
+                    for values, dropped in _read(file, selection):
+                        found |= values.size > 0
+                        bar.update(max(done + raw.tell() - bar.n, 0) if size else values.nbytes)
+                        yield values, dropped
+            except ValueError as error:
+                if len(paths) == 1:
+                    raise
+                if not isinstance(error, Empty):
+                    raise ValueError(f"{path}: {error}") from error
+                empty[path] = error.header
             done += size
     if not found:
         raise ValueError("none of the files has a complete row of numbers.")
+    for path, header in empty.items():
+        if header and not all(name in header for name in selection.chosen):
+            raise ValueError(f"{path} holds only {header!r:.50}. Mend it, or leave it out.")
 
 
 @contextlib.contextmanager
 def _opened(path: str) -> Iterator[tuple[Any, Any]]:
     """The file as it is stored, and as it is once decompressed."""
-    with sys.stdin.buffer if path == "-" else open(path, "rb", 0) as raw:
-        compression = COMPRESSIONS.get(os.path.splitext(path)[1])
-        stream: Any = pa.CompressedInputStream(raw, compression) if compression else raw
-        with io.BufferedReader(stream) as file:
+    stored: Any = sys.stdin.buffer if path == "-" else open(path, "rb", 0)  # noqa: SIM115
+    with io.BufferedReader(stored) as raw:
+        start = raw.peek(8)
+        kind = next((kind for kind, magic in _COMPRESSIONS.items() if re.match(magic, start)), None)
+        with io.BufferedReader(pa.CompressedInputStream(raw, kind)) if kind else raw as file:
             yield raw, file
-
-
-@contextlib.contextmanager
-def _blamed(path: str | None) -> Iterator[None]:
-    """Name the file in an error if it is one of several, which may also be empty."""
-    try:
-        yield
-    except ValueError as error:
-        if path is None:
-            raise
-        if not isinstance(error, Empty):
-            raise ValueError(f"{path}: {error}") from error
 
 
 def _read(file: Any, selection: Selection) -> Iterator[tuple[Floats, int]]:

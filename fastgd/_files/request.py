@@ -16,6 +16,10 @@ class Request(NamedTuple):
     skip_footer: int | None = None
     drop_missing: bool = False
 
+    def counts_columns(self) -> bool:
+        """Whether a column may have been given by its number."""
+        return any(part.strip().isdecimal() for part in f"{self.features},{self.target}".split(","))
+
     def choose(self, names: list[str], usual: list[int]) -> list[int]:
         """The features' columns and then the target's. ``usual`` is those to use by default."""
         if len(names) < 2 or (len(usual) < 2 and not (self.target and self.features)):
@@ -39,7 +43,11 @@ class Request(NamedTuple):
 
 
 class Empty(ValueError):
-    """A file has no rows, which is an error unless others have."""
+    """A file has no rows, which is an error unless others have, and it is one of their kind."""
+
+    def __init__(self, message: str, header: str = "") -> None:
+        super().__init__(message)
+        self.header = header
 
 
 class Selection:
@@ -50,9 +58,18 @@ class Selection:
         self.chosen: list[str] = []  # the features and then the target
         self.ignored: list[str] = []
         self._first: tuple[list[str], list[int]] = [], []
+        self._places: list[int] | None = None
 
-    def choose(self, names: list[str], usual: list[int]) -> list[int]:
-        """The columns of a file that has these ``names``, as in `Request.choose`."""
+    def choose(
+        self, names: list[str], usual: list[int], places: list[int] | None = None
+    ) -> list[int]:
+        """The columns of a file with these ``names``, or with no header and these ``places``."""
+        self._places = self._places or places
+        if places and places != self._places:
+            raise ValueError(
+                f"it has values in columns {[j + 1 for j in places]}, unlike the first file. "
+                "Give each file a header."
+            )
         if not self.chosen:
             columns = self.request.choose(names, usual)
             self._first, self.chosen = (names, columns), [names[j] for j in columns]

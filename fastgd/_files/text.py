@@ -1,7 +1,5 @@
 """A text file as runs of whole rows, which can be parsed side by side."""
 
-import csv
-import io
 import itertools
 import re
 from collections import deque
@@ -13,16 +11,18 @@ from fastgd._files.request import Request
 
 _HEAD_LINES = 60
 _RUN_CHARACTERS = 1 << 22
-_LONGEST_CELL = 1000  # lines: a quote that is still open after so many was an inch mark
+_LONGEST_CELL = 1 << 22  # characters: a quote that is open for so long was left so by mistake
+_BLANK = " \t\n,;|"
 
 
 def read_runs(text: TextIO, request: Request) -> tuple[Dialect, Iterator[str]]:
     """The dialect, and all that lies between the header and the footer."""
-    head = [
-        line.removeprefix("\ufeff") for line in itertools.islice(text, request.skip + _HEAD_LINES)
-    ]
+    head, wanted = list(itertools.islice(text, request.skip)), _HEAD_LINES
+    while wanted and (line := text.readline()):
+        head.append(line.removeprefix("\ufeff"))
+        wanted -= bool(line.strip(_BLANK))
     dialect = find_dialect(head, request)
-    runs = _runs("".join(head[dialect.skip :]), text)
+    runs = _runs("".join(head[dialect.skip :]), text, dialect.delimiter)
     if dialect.delimiter == SPACES:
         dialect, runs = dialect._replace(delimiter="\t"), map(tabulate, runs)
     if request.skip_footer:
@@ -30,28 +30,58 @@ def read_runs(text: TextIO, request: Request) -> tuple[Dialect, Iterator[str]]:
     return dialect, runs
 
 
-def _runs(start: str, text: TextIO) -> Iterator[str]:
-    while run := start + text.read(_RUN_CHARACTERS):
-        lines = [run, text.readline()]
-        quotes = sum(line.count('"') for line in lines if '"' in line)
-        while quotes % 2 and len(lines) < _LONGEST_CELL:
-            lines.append(text.readline())
-            quotes += lines[-1].count('"')
-        yield "".join(lines)
+def in_quotes(text: str, delimiter: str, before: bool = False) -> bool:
+    """Whether ``text`` ends inside a quoted cell, given whether it began in one.
+
+    Going backwards, it need only reach a quote in the middle of a cell. That one either
+    closed the cell or was an inch mark, and both leave us outside.
+    """
+    inside, end = False, len(text)
+    while (last := text.rfind('"', 0, end)) >= 0:
+        end = last
+        while end and text[end - 1] == '"':
+            end -= 1
+        if (last - end) % 2 == 0:  # doubled quotes change nothing
+            if end and text[end - 1] not in (delimiter, "\n"):
+                return inside
+            inside = not inside
+    return inside != before
+
+
+def _runs(start: str, text: TextIO, delimiter: str) -> Iterator[str]:
+    while run := start + text.read(_RUN_CHARACTERS) + text.readline():
+        rest, room = [], _LONGEST_CELL
+        inside = delimiter != SPACES and in_quotes(run, delimiter)
+        while inside and room > 0 and (line := text.readline()):
+            rest.append(line)
+            inside, room = in_quotes(line, delimiter, before=True), room - len(line)
+        yield "".join([run, *rest])
         start = ""
 
 
 def _without_footer(runs: Iterator[str], rows: int, delimiter: str) -> Iterator[str]:
     """Hold back enough runs to have the last ``rows`` rows that are not blank, and drop those."""
-    filled = re.compile(f'[^\\s"{re.escape(delimiter)}].*')
-    enough = 2 * rows + _LONGEST_CELL  # lines
+    filled = re.compile(f'^.*?[^\\s"{re.escape(delimiter)}]', re.MULTILINE)
+
+    def starts(run: str) -> Iterator[int]:
+        """Of the rows that are not blank. A quote that is never closed joins no lines."""
+        quoted = '"' in run and not in_quotes(run, delimiter)
+        inside, done = False, 0
+        for match in filled.finditer(run):
+            if quoted:
+                inside, done = (
+                    in_quotes(run[done : match.start()], delimiter, inside),
+                    match.start(),
+                )
+            if not inside:
+                yield match.start()
+
     held: deque[tuple[str, int]] = deque()
     for run in runs:
-        held.append((run, sum(1 for _ in itertools.islice(filled.finditer(run), enough))))
-        while sum(count for _, count in held) - held[0][1] >= enough:
+        held.append((run, sum(1 for _ in itertools.islice(starts(run), rows))))
+        while sum(count for _, count in held) - held[0][1] >= rows:
             yield held.popleft()[0]
-    lines = list(io.StringIO("".join(run for run, _ in held)))
-    reader = csv.reader(lines, delimiter=delimiter)
-    ends = [reader.line_num for cells in reader if any(map(str.strip, cells))]
-    if len(ends) > rows:
-        yield "".join(lines[: ends[-rows - 1]])
+    (run, _), *below = held or [("", 0)]
+    footer = deque(starts(run), maxlen=rows - sum(count for _, count in below))
+    if footer and footer[0]:
+        yield run[: footer[0]]

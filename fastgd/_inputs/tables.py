@@ -9,6 +9,8 @@ import numpy as np
 from fastgd._inputs.arrays import as_numbers
 from fastgd._types import Numbers
 
+_POLARS_NUMBERS = {"Float64", "Float32", "Int64", "Int32"}
+
 
 class Named(NamedTuple):
     """An array with column names, for callers inside fastgd that have no table library."""
@@ -34,15 +36,20 @@ def series_name(value: Any) -> tuple[str] | None:
     return (name,) if isinstance(name, str) and name else None
 
 
-def select(table: Any, labels: list[Any], names: Sequence[str]) -> Any:
-    """The columns called ``names``, in that order."""
-    by_name = {str(label): label for label in labels}
-    if missing := [name for name in names if name not in by_name]:
+def find_columns(labels: Sequence[Any], names: Sequence[str]) -> list[int]:
+    """Where each of ``names`` is among the labels."""
+    places = {str(label): j for j, label in enumerate(labels)}
+    if missing := [name for name in names if name not in places]:
         raise ValueError(
-            f"X lacks the columns {missing} that the model was fitted on; it has {list(by_name)}. "
+            f"X lacks the columns {missing} that the model was fitted on; it has {list(places)}. "
             "Rename them, or pass an array to match columns by position."
         )
-    wanted = [by_name[name] for name in names]
+    return [places[name] for name in names]
+
+
+def select(table: Any, labels: list[Any], names: Sequence[str]) -> Any:
+    """The columns called ``names``, in that order."""
+    wanted = [labels[j] for j in find_columns(labels, names)]
     if wanted == labels:
         return table
     return table[wanted] if is_pandas(table) else table.select(wanted)
@@ -62,15 +69,22 @@ def table_numbers(table: Any, labels: list[Any], name: str) -> Numbers:
     if len(set(map(str, labels))) < len(labels):
         repeated = [text for text, count in Counter(map(str, labels)).items() if count > 1]
         raise ValueError(f"{name} has more than one column called {repeated[0]!r}. Rename one.")
-    if is_pandas(table):
-        dtypes = set(table.dtypes.to_numpy())
-        if all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes):
-            return as_numbers(table.to_numpy(), name)
+    if _has_plain_numbers(table):
+        return as_numbers(table.to_numpy(), name)
     columns = [as_numbers(table[label], f"{name}'s column {label!r}") for label in labels]
     for label, column in zip(labels, columns, strict=True):
         if column.ndim != 1:
             raise TypeError(f"{name}'s column {label!r} is nested. Give each number a column.")
     return np.array(columns).T if columns else np.empty((len(table), 0))
+
+
+def _has_plain_numbers(table: Any) -> bool:
+    """Whether the table's own ``to_numpy`` would keep every value, and be quick."""
+    if is_pandas(table):
+        dtypes = set(table.dtypes.to_numpy())
+        return all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes)
+    polars = type(table).__module__.startswith("polars")
+    return polars and set(map(str, table.dtypes)) <= _POLARS_NUMBERS
 
 
 def check_pairing(**arguments: Any) -> None:

@@ -216,15 +216,11 @@ def prefetch(_: Any, array: types.Type, i: Any, j: Any, rows: Any, width: Any) -
     def emit(ir_: ir.IRBuilder, memory: _Memory, i: ir.Value, j: ir.Value, *_: Any) -> None:
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _I32, _I32, _I32])
         hint = cgutils.get_or_insert_function(ir_.module, kind, "llvm.prefetch.p0")
-        lines = -(-_count(width) * memory.itemsize // CACHE_LINE)
-        starts = memory.rows(i, j, _count(rows))
+        starts, size = memory.rows(i, j, _count(rows)), _count(width) * memory.itemsize
         if array.layout == "F" and isinstance(rows, types.BaseTuple):  # they share their lines
-            starts, lines = (
-                starts[:1],
-                -(-len(rows) * _count(width) * memory.itemsize // CACHE_LINE),
-            )
+            starts, size = starts[:1], size * len(rows)
         for start in starts:
-            for line in memory.walk(start, _I64(CACHE_LINE), lines):
+            for line in memory.walk(start, _I64(CACHE_LINE), -(-size // CACHE_LINE)):
                 ir_.call(hint, [line, _I32(0), _I32(2), _I32(1)])  # data, to read, into L2
 
     return _lower(types.none, kinds, emit)

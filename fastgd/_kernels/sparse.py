@@ -12,9 +12,7 @@ from numba.extending import overload
 
 from fastgd._types import Floats, Numbers
 
-SPARE_ROWS = (
-    16  # at the end of a worker's scratch space: they keep it off the next one's cache lines
-)
+SPARE_ROWS = 16  # at the end of a worker's scratch space, to keep it off the next one's lines
 
 
 def _entry(array: Any, index: Any, absent: float) -> float:
@@ -49,9 +47,10 @@ class SparsePass(NamedTuple):
     rows: Rows
     theta: Floats
     residuals: Floats
+    gradient: int
 
     def run(self, part: int, parts: int, start: int, stop: int, out: Floats, work: Floats) -> None:
-        (starts, columns, values, y, w, shift), theta, residuals = self
+        (starts, columns, values, y, w, shift), theta, residuals, _ = self
         n = theta.shape[1] - 1
         slopes, gradient = work[0], work[0, 1:]
         for t in range(len(theta)):
@@ -69,7 +68,7 @@ class SparsePass(NamedTuple):
                 weighted = residual * _entry(w, i, 1.0)
                 squares += weighted * residual
                 sums += weighted
-                for e in range(first, last):
+                for e in range(first, last if self.gradient else first):
                     j = np.uintp(columns[e])
                     gradient[j + j] += (values[e] - _entry(shift, j, 0.0)) * weighted
             out[t, 0] += squares

@@ -12,7 +12,7 @@ import dask
 import numpy as np
 
 from fastgd._inputs import tables
-from fastgd._inputs.data import Data, Names, NoRows, check_lengths, read_data
+from fastgd._inputs.data import Columns, Data, Names, NoRows, check_lengths, read_data
 from fastgd._large import pieces
 from fastgd._large.pieces import Combine, Part, Value, is_absent, is_dask
 
@@ -41,7 +41,7 @@ class Blocks:
     """X, y and the weights, of which at least one is a Dask collection."""
 
     def __init__(self, X: Any, y: Any, sample_weight: Any, wanted: Names = None) -> None:
-        X = selected(X, wanted)
+        X = X.tocsr() if hasattr(type(X), "tocsr") else selected(X, wanted)
         X, y, _ = arguments = [whole_rows(v) if is_dask(v) else v for v in (X, y, sample_weight)]
         self.columns = read_data(one_row(X), one_row(y), None, 1).columns
         self._runs = list(map(_runs, arguments))
@@ -64,8 +64,9 @@ class Blocks:
         shared = function
         if isinstance(function, functools.partial):  # it carries arrays: send them once a worker
             shared = dask.delayed(function, traverse=False, name=_key("function"))
+        apply = dask.delayed(functools.partial(_apply, self.columns))
         level = [
-            dask.delayed(_apply)(shared, number, start, *block, dask_key_name=_key("block"))
+            apply(shared, number, start, *block, dask_key_name=_key("block"))
             for number, (start, *block) in enumerate(self._blocks)
         ]
         merge = dask.delayed(functools.partial(_merge, combine))
@@ -191,15 +192,18 @@ def _join(*runs: Any) -> Any:
         import pandas  # noqa: PLC0415 (Dask arrays do not need it)
 
         return pandas.concat(runs)
-    return runs[0] if len(runs) == 1 else np.concatenate(runs)
+    join: Any = np.ma.concatenate if any(map(np.ma.isMaskedArray, runs)) else np.concatenate
+    return runs[0] if len(runs) == 1 else join(runs)
 
 
 def _apply(
-    function: Callable[[Data], Value], number: int, start: int | None, *block: Any
+    columns: Columns, function: Callable[[Data], Value], number: int, start: int | None, *block: Any
 ) -> Part[Value] | None:
     if start is None and len({pieces.length(rows) for rows in block if not is_absent(rows)}) > 1:
         raise _Misaligned
     with pieces.located(start, number):
+        X, y, weights = block  # partitions need not agree on the order of their columns
+        block = selected(X, columns.names), selected(y, columns.target_names), weights
         piece = pieces.read_piece(block, threads=1)
         return piece and pieces.weigh(piece, function)
 

@@ -7,7 +7,7 @@ import numpy as np
 from fastgd import _memory
 from fastgd._inputs.data import Data, Names, NoRows, read_data
 from fastgd._large import pieces
-from fastgd._large.pieces import is_absent, is_dask
+from fastgd._large.pieces import any_dask, is_absent
 from fastgd._large.pile import Pile, Piled, merge_digests
 
 SLAB_BYTES = 1 << 27  # of a file at a time, which should stay cached while it is condensed
@@ -20,8 +20,8 @@ def open_data(
     if isinstance(X, Piled):
         if not (is_absent(y) and w is None):
             raise TypeError("Moments hold their own y and weights. Pass None for those.")
-        return X._pile.ordered(wanted).data(threads)
-    if is_dask(X) or is_dask(y) or is_dask(w):
+        return X._pile.data(threads, wanted)
+    if any_dask(X, y, w):
         from fastgd._large.blocks import Blocks  # noqa: PLC0415 (needs an extra)
         from fastgd._large.scattered import Scattered  # noqa: PLC0415
 
@@ -36,7 +36,7 @@ def open_data(
 
 def pile_of(X: Any, y: Any, w: Any, threads: int | None) -> Pile:
     """The digest of data of any size, which may have no rows."""
-    if is_dask(X) or is_dask(y) or is_dask(w):
+    if any_dask(X, y, w):
         from fastgd._large.blocks import Blocks  # noqa: PLC0415 (needs an extra)
 
         blocks = Blocks(X, y, w)

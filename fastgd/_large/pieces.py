@@ -57,6 +57,11 @@ def is_dask(value: Any) -> bool:
     return type(value).__module__.startswith(("dask.array", "dask.dataframe"))
 
 
+def any_dask(X: Any, y: Any, sample_weight: Any) -> bool:
+    plain = type(X) is type(y) is np.ndarray and sample_weight is None  # spares small fits 1 µs
+    return not plain and (is_dask(X) or is_dask(y) or is_dask(sample_weight))
+
+
 def is_absent(value: Any) -> bool:
     return value is None or value is NO_TARGETS
 

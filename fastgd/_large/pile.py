@@ -4,10 +4,9 @@ import copy
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from fastgd._condense import shrink
 from fastgd._inputs.data import Columns, Data, Names, NoRows
+from fastgd._inputs.tables import find_columns
 from fastgd._large.pieces import Part, combined, digest_of, weigh
 from fastgd._sources.digest import Digest
 from fastgd._types import Floats
@@ -46,12 +45,6 @@ class Pile(NamedTuple):
             pile = pile.plus(other.columns, part, threads)
         return pile
 
-    def ordered(self, names: Names) -> "Pile":
-        """The same with its features in the order of ``names``, if both are known."""
-        if names is None or self.columns is None or self.columns.names is None:
-            return self
-        return Pile(self.columns._replace(n=len(names), names=names)).plus_pile(self, None)
-
     def shrunk(self, threads: int | None) -> "Pile":
         """The same in one part, with no more rows than it needs."""
         if self.columns is None:
@@ -60,12 +53,16 @@ class Pile(NamedTuple):
         digest = Data(digest, self.columns).read(shrink, digest, threads)
         return Pile(self.columns, (Part(weight, digest),), len(digest.rows))
 
-    def data(self, threads: int | None) -> Data:
+    def data(self, threads: int | None, wanted: Names = None) -> Data:
+        """The data set. If its features have names, it gives the ``wanted`` ones."""
         if self.columns is None:
             raise NoRows("There are no rows to fit, or none with any weight. Pass at least one.")
-        digest = copy.copy(combined(Digest.merge, self.parts).value)
+        columns, digest = self.columns, copy.copy(combined(Digest.merge, self.parts).value)
+        if wanted and columns.names:
+            digest = digest.select(range(columns.k), find_columns(columns.names, wanted))
+            columns = columns._replace(n=len(wanted), names=wanted)
         digest.threads = threads
-        return Data(digest, self.columns)
+        return Data(digest, columns)
 
 
 class Piled:
@@ -89,14 +86,12 @@ def _match(ours: Columns, theirs: Columns, digest: Digest) -> tuple[Columns, Dig
             )
     targets = [0] if ours.k == 1 else _order("y", ours.k, ours.target_names, theirs.target_names)
     features = _order("X", ours.n, ours.names, theirs.names)
-    order = np.append(targets, np.add(features, ours.k))
     columns = ours._replace(
         flat=ours.flat and theirs.flat,
         names=ours.names or theirs.names,
         target_names=ours.target_names or theirs.target_names,
     )
-    mean, rows = digest.mean.take(order, axis=1), digest.rows.take(order, axis=1)
-    return columns, Digest(digest.m, mean, rows, digest.unexplained[targets])
+    return columns, digest.select(targets, features)
 
 
 def _order(name: str, width: int, ours: Names, theirs: Names) -> list[int]:
@@ -107,5 +102,4 @@ def _order(name: str, width: int, ours: Names, theirs: Names) -> list[int]:
             f"{name} has the columns {list(theirs)}, but had {list(ours)} before. "
             "Rename them, or pass an array to match columns by position."
         )
-    places = {label: j for j, label in enumerate(theirs)}
-    return [places[label] for label in ours]
+    return find_columns(theirs, ours)

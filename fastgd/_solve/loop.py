@@ -56,9 +56,8 @@ def solve(
             method, step = taken
             count = trace.step + 1
             trace.history(count)[1] = step.cost
-            trace.advance(count, step.theta[None] if trace.records(count) else None)
-            if trace.callback_due():
-                trace.call_back(step.theta)
+            path = step.theta[None] if trace.records(count) else None
+            trace.advance(trace.call_back(count, path), path)
     finally:
         trace.close()
     return trace.result(step.theta, step.final, method), trace.stopped

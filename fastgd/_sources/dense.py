@@ -7,7 +7,7 @@ import numpy as np
 from fastgd._kernels.fused import ColumnMajor, FusedPass, Narrow, RowMajor
 from fastgd._kernels.products import BAND, AllProducts, EdgeProducts, NarrowProducts, Table, mirror
 from fastgd._kernels.simd import LANES
-from fastgd._sources.in_memory import TARGETS_AT_ONCE, InMemory
+from fastgd._sources.in_memory import TARGETS_AT_ONCE, InMemory, Pass
 from fastgd._sources.sweep import Work, read_only, sweep, whole_registers
 from fastgd._types import Floats, Numbers
 
@@ -42,49 +42,38 @@ class Dense(InMemory):
         """The same memory with rows for columns, and no targets."""
         return Dense(self.X.T, np.empty((0, self.n)), w, self.threads)
 
-    def _pass(
-        self,
-        theta: Floats,
-        shift: Floats | None,
-        y: Numbers | None,
-        w: Floats | None,
-        residuals: Floats | None,
-    ) -> Work:
+    def _pass(self, request: Pass) -> Work:
         """The fused pass that suits this layout."""
+        theta, shift, y, w, residuals, gradient = request
         XT, n = _padded(self.X.T), self.n
         height = min(_STRIP_ROWS, _STRIP_BYTES // (n * XT.itemsize))
         walk: Any
         if n < LANES or (n <= _NARROW and self.column_major):
             walk, scratch = Narrow(XT, (0,) * n), (_NARROW, LANES)
         elif self.column_major:
-            height = max(height, _RUN_BYTES // XT.itemsize)
+            height = max(height, _RUN_BYTES // XT.itemsize) if gradient else _STRIP_ROWS
             walk, scratch = ColumnMajor(XT), (1, whole_registers(height) + 2 * LANES)
         else:
             height = max(height // 4, 2 * LANES)
             walk, scratch = RowMajor(XT.T), (1, whole_registers(n) + _STRIP_ROWS // 2)
         if len(theta) == 1 and not isinstance(walk, ColumnMajor):
             height = _LONG_STRIP
-        job = FusedPass(walk, _padded(y), _padded(w), shift, theta, residuals, height)
+        job = FusedPass(
+            walk, _padded(y), _padded(w), shift, theta, residuals, height, int(gradient)
+        )
         k = len(theta)
         return Work(job, self.m, (k, 2 + n), scratch, k * self.pass_ns, self.nbytes * _ROOM)
 
-    def fused(
-        self,
-        theta: Floats,
-        shift: Floats | None,
-        y: Numbers | None,
-        w: Floats | None,
-        residuals: Floats | None = None,
-    ) -> Floats:
-        short = residuals is not None and self.m < LANES
-        written = np.empty((len(theta), LANES)) if short else residuals
-        sums = sweep(self._pass(theta, shift, y, w, written), self.threads)
-        if short:
-            residuals[:] = written[:, : self.m]  # type: ignore[index]
+    def fused(self, request: Pass) -> Floats:
+        if request.residuals is None or self.m >= LANES:
+            return sweep(self._pass(request), self.threads)
+        written = np.empty((len(request.theta), LANES))
+        sums = sweep(self._pass(request._replace(residuals=written)), self.threads)
+        request.residuals[:] = written[:, : self.m]
         return sums
 
     def standing_pass(self, theta: Floats, shift: Floats | None) -> Work:
-        return self._pass(theta, shift, self.y, self.w, None)
+        return self._pass(Pass(theta, shift, self.y, self.w))
 
     def products_ns(self) -> float:
         width = self.n + min(self.k, TARGETS_AT_ONCE) + LANES

@@ -37,6 +37,12 @@ class Digest(Source):
         unexplained = shares @ [part.unexplained for part in parts]
         return cls(sum(part.m for part in parts), mean, rows, unexplained)
 
+    def select(self, targets: Sequence[int], features: Sequence[int]) -> "Digest":
+        """The digest of some of the columns."""
+        order = [*targets, *(self.k + j for j in features)]
+        mean, rows = self.mean.take(order, axis=1), self.rows.take(order, axis=1)
+        return Digest(self.m, mean, rows, self.unexplained.take(targets))
+
     def rows_about_zero(self) -> Floats:
         """Rows whose products are those of the data, without centring."""
         return np.vstack([self.rows, self.mean[0]])

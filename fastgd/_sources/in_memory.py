@@ -2,7 +2,7 @@
 
 import abc
 import copy
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -16,11 +16,19 @@ TARGETS_AT_ONCE = 32  # the most that `products` is asked for, as it multiplies 
 _TOO_FAR = 1e5  # (mean − shift)² / variance at which a shift is worth a copy of sparse data
 
 
-class InMemory(Source):
-    """An (m, n) matrix X, read in place, with (k, m) targets ``y`` and weights ``w``.
+class Pass(NamedTuple):
+    """What a fused pass is to compute. A ``shift``, ``y`` or ``w`` of None is absent."""
 
-    A ``y`` or ``w`` of None is absent.
-    """
+    theta: Floats
+    shift: Floats | None
+    y: Numbers | None
+    w: Floats | None
+    residuals: Floats | None = None  # to be filled in
+    gradient: bool = True  # if false, only the first two sums are wanted
+
+
+class InMemory(Source):
+    """An (m, n) matrix X, read in place, with (k, m) targets ``y`` and weights ``w`` or None."""
 
     def __init__(self, X: Any, y: Numbers, w: Floats | None, threads: int | None) -> None:
         self.X, self.y, self.w, self.threads = X, y, w, threads
@@ -29,14 +37,7 @@ class InMemory(Source):
         self.weight = float(self.m if w is None else w.sum())
 
     @abc.abstractmethod
-    def fused(
-        self,
-        theta: Floats,
-        shift: Floats | None,
-        y: Numbers | None,
-        w: Floats | None,
-        residuals: Floats | None = None,
-    ) -> Floats:
+    def fused(self, request: Pass) -> Floats:
         """``[w @ r**2, w @ r, *(w * r @ (X - shift))]`` for each target's residuals r."""
 
     @abc.abstractmethod
@@ -131,15 +132,20 @@ class InMemory(Source):
     def evaluate(
         self, theta: Floats, shift: Floats | None, *, targets: bool = True
     ) -> tuple[Floats, Floats]:
-        sums = self.fused(theta, shift, self.y if targets else None, self.w)
+        sums = self.fused(Pass(theta, shift, self.y if targets else None, self.w))
         return sums[:, 0] / self.weight / 2, sums[:, 1:] / self.weight
+
+    def cost(self, theta: Floats) -> Floats:
+        sums = self.fused(Pass(theta, None, self.y, self.w, gradient=False))
+        return sums[:, 0] / self.weight / 2
 
     def predict(self, theta: Floats, shift: Floats | None = None) -> tuple[Floats, bool]:
         """The (k, m) predictions, and whether their squares sum to something finite."""
         predictions = np.empty((len(theta), self.m))
-        sums = self.fused(theta, shift, None, None, predictions)
+        sums = self.fused(Pass(theta, shift, None, None, predictions, gradient=False))
         return predictions, bool(np.isfinite(sums[:, 0]).all())
 
     def combine(self, amounts: Floats, shift: Floats | None) -> Floats:
         """``amounts @ (X - shift)``, which is the gradient at zero for targets ``-amounts``."""
-        return self.fused(np.zeros((len(amounts), 1 + self.n)), shift, -amounts, None)[:, 2:]
+        theta = np.zeros((len(amounts), 1 + self.n))
+        return self.fused(Pass(theta, shift, -amounts, None))[:, 2:]

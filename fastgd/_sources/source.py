@@ -37,6 +37,10 @@ class Source(abc.ABC):
     ) -> tuple[Floats, Floats]:
         """Half the mean squared error, and its gradient. Without targets, that is H θ."""
 
+    def cost(self, theta: Floats) -> Floats:
+        """The first of those alone, with no shift."""
+        return self.evaluate(theta, None)[0]
+
     def starts_with_ones(self) -> bool:
         """Whether X's first column is all ones."""
         return self.summary(False).starts_with_ones()

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastgd._kernels.sparse import SPARE_ROWS, Rows, SparsePass, SparseProducts
-from fastgd._sources.in_memory import InMemory
+from fastgd._sources.in_memory import InMemory, Pass
 from fastgd._sources.sweep import Work, read_only, sweep, whole_registers
 from fastgd._types import Floats, Numbers
 
@@ -61,37 +61,24 @@ class Sparse(InMemory):
         self.X = type(self.X)((values, places), shape=self.X.shape)
         del self._gapless
 
-    def _pass(
-        self,
-        theta: Floats,
-        shift: Floats | None,
-        y: Numbers | None,
-        w: Floats | None,
-        residuals: Floats | None,
-    ) -> Work:
+    def _pass(self, request: Pass) -> Work:
+        theta, shift, y, w, residuals, gradient = request
         written = _NO_RESIDUALS if residuals is None else residuals
-        job, k = SparsePass(self._rows(y, w, shift), theta, written), len(theta)
+        job, k = SparsePass(self._rows(y, w, shift), theta, written, int(gradient)), len(theta)
         scratch = 1, 2 * (self.n + SPARE_ROWS)
         return Work(job, self.m, (k, 2 + self.n), scratch, k * self.pass_ns, self.nbytes * _ROOM)
 
     def standing_pass(self, theta: Floats, shift: Floats | None) -> Work | None:
-        return self._pass(theta, None, self.y, self.w, None) if shift is None else None
+        return self._pass(Pass(theta, None, self.y, self.w)) if shift is None else None
 
-    def fused(
-        self,
-        theta: Floats,
-        shift: Floats | None,
-        y: Numbers | None,
-        w: Floats | None,
-        residuals: Floats | None = None,
-    ) -> Floats:
-        if shift is not None:
-            later, shift = shift * ~self._gapless, shift * self._gapless
-            theta = theta.copy()
-            theta[:, 0] -= np.einsum("tj,j->t", theta[:, 1:], later)
-        sums = sweep(self._pass(theta, shift, y, w, residuals), self.threads)
-        if shift is not None:
-            sums[:, 2:] -= sums[:, 1:2] * later
+    def fused(self, request: Pass) -> Floats:
+        if request.shift is None:
+            return sweep(self._pass(request), self.threads)
+        later, shift = request.shift * ~self._gapless, request.shift * self._gapless
+        theta = request.theta.copy()
+        theta[:, 0] -= np.einsum("tj,j->t", theta[:, 1:], later)
+        sums = sweep(self._pass(request._replace(theta=theta, shift=shift)), self.threads)
+        sums[:, 2:] -= sums[:, 1:2] * later
         return sums
 
     def products_ns(self) -> float:
