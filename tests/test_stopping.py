@@ -157,8 +157,9 @@ def test_the_callback_sees_the_iterates_and_can_stop_them(method, m, n, order, e
 @both_methods
 def test_a_callback_hears_of_every_step_before_a_divergence_and_can_forestall_it(method):
     X, y = problem(60, 2)
+    flattest = np.linalg.eigh(reference.hessian(X))[1][:, 0]
     alpha, seen = 1.02 * fastgd.learning_rate(X).limit, []
-    options = {"method": method, "theta0": [0, 30, -30], "record_every": 1}
+    options = {"method": method, "theta0": 100 * flattest, "record_every": 1}
     with pytest.raises(fastgd.DivergenceError) as caught:
         fastgd.fit(X, y, alpha, 999, callback=lambda step, *_: seen.append(step), **options)
     run = caught.value.result

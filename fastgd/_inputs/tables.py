@@ -10,6 +10,7 @@ from fastgd._inputs.arrays import as_numbers
 from fastgd._types import Numbers
 
 _POLARS_NUMBERS = {"Float64", "Float32", "Int64", "Int32"}
+_POLARS_ROWS = 1 << 12  # with more, its threads would have to wait for ours to stop spinning
 
 
 class Named(NamedTuple):
@@ -84,7 +85,7 @@ def _has_plain_numbers(table: Any) -> bool:
         dtypes = set(table.dtypes.to_numpy())
         return all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes)
     polars = type(table).__module__.startswith("polars")
-    return polars and set(map(str, table.dtypes)) <= _POLARS_NUMBERS
+    return polars and len(table) <= _POLARS_ROWS and set(map(str, table.dtypes)) <= _POLARS_NUMBERS
 
 
 def check_pairing(**arguments: Any) -> None:

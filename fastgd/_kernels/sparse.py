@@ -10,8 +10,12 @@ import numpy as np
 from numba.core import types
 from numba.extending import overload
 
+from fastgd._kernels.jit import subroutine
+from fastgd._kernels.simd import prefetch
 from fastgd._types import Floats, Numbers
 
+_CACHED = 50_000  # columns whose slopes stay in L2. Those of more are prefetched,
+_AHEAD = 48  # this many entries ahead
 SPARE_ROWS = 16  # at the end of a worker's scratch space, to keep it off the next one's lines
 
 
@@ -25,6 +29,11 @@ def _(array: Any, index: Any, absent: Any) -> Any:
     if array == types.none:
         return lambda array, index, absent: absent
     return lambda array, index, absent: np.float64(array[index])
+
+
+@subroutine
+def _column_ahead(columns: Numbers, e: Any) -> Any:
+    return np.intp(columns[min(e + np.uintp(_AHEAD), np.uintp(len(columns) - 1))])
 
 
 class Rows(NamedTuple):
@@ -61,6 +70,8 @@ class SparsePass(NamedTuple):
                 first, last = np.uintp(starts[i]), np.uintp(starts[i + 1])
                 residual = intercept - _entry(y, (t, i), 0.0)
                 for e in range(first, last):
+                    if n > _CACHED:
+                        prefetch(work, 0, 2 * _column_ahead(columns, e), 1, 1)
                     j = np.uintp(columns[e])
                     residual += (values[e] - _entry(shift, j, 0.0)) * slopes[j + j]
                 if len(residuals):
@@ -101,6 +112,8 @@ class SparseProducts(NamedTuple):
                     out[t, u] += weight * work[n, t] * work[n, u]
             first_target, last = work[n, 1], np.uintp(starts[i + 1])
             for e in range(np.uintp(starts[i]), last):
+                if n > _CACHED:
+                    prefetch(work, _column_ahead(columns, e), 0, 1, 1)
                 j = columns[e]
                 z = values[e] - _entry(shift, j, 0.0)
                 weighted = weight * z
