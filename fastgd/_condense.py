@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from fastgd._factor import Inverse, dot, invert, null_below, rescale, slices
+from fastgd._linalg import Inverse, dot, invert, null_below, rescale, slices
 from fastgd._sources.dense import Dense
 from fastgd._sources.digest import Digest, pool
 from fastgd._sources.in_memory import InMemory

@@ -63,7 +63,9 @@ class GDRegressor(RegressorMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. Rows are paired by position, as elsewhere in scikit-learn."""
-        X, y = validate_data(self, X, y, multi_output=True, y_numeric=True, **_CHECKS)
+        skip = _is_plain(X, 2) and (_is_plain(y, 1) or _is_plain(y, 2))
+        checks = {"multi_output": True, "y_numeric": True, **_CHECKS}
+        X, y = validate_data(self, X, y, skip_check_array=skip, **checks)
         self.result_ = fastgd.fit(X, y, sample_weight=sample_weight, **self.get_params())
         self.coef_ = np.array(self.result_.coef.T)
         self.intercept_ = self.result_.intercept
@@ -73,10 +75,16 @@ class GDRegressor(RegressorMixin, BaseEstimator):
     def predict(self, X: Any) -> Floats:
         """Return ``X @ coef_.T + intercept_``."""
         check_is_fitted(self)
-        X = validate_data(self, X, reset=False, **_CHECKS)
+        X = validate_data(self, X, reset=False, skip_check_array=_is_plain(X, 2), **_CHECKS)
         return self.result_.predict(X, threads=self.threads)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.target_tags.multi_output = True
         return tags
+
+
+def _is_plain(value: Any, dimensions: int) -> bool:
+    """Whether scikit-learn's checks, which take longer than a small fit, have nothing to add."""
+    array = type(value) is np.ndarray and value.ndim == dimensions
+    return array and value.size > 0 and value.dtype.kind in "iuf"

@@ -23,7 +23,7 @@ def fences(monkeypatch):
         made.extend([buffer[:FENCE], buffer[-FENCE:]])
         return buffer[FENCE:-FENCE].reshape(shape)
 
-    for module in ("_sources.sweep", "_descent.walkers", "_factor"):
+    for module in ("_sources.sweep", "_descent.walkers", "_linalg"):
         monkeypatch.setattr(f"fastgd.{module}.aligned_zeros", fenced_zeros)
     return made
 

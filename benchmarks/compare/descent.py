@@ -7,18 +7,8 @@ from functools import partial
 
 import fastgd
 from benchmarks.compare import loops
-from benchmarks.compare.timing import (
-    bare_read,
-    duration,
-    fastest,
-    heading,
-    race,
-    row,
-    same_as,
-    shape,
-    summary,
-    times,
-)
+from benchmarks.compare.tables import Ratio, Seconds, shape
+from benchmarks.compare.timing import bare_read, fastest, race, same_as, versus
 from benchmarks.tracked.workloads import LONG_RUN, STEPS, data, rate, rows, surface
 
 _LEAD_IN = 5  # steps: enough for a fit to take the route that a long one would
@@ -56,82 +46,66 @@ def _over_bare_read(X, y):
     return statistics.median((ours - set_up) / read for ours, set_up, read in runs)
 
 
-def step(widths=(1, 4, 16, 100, 1000, 20_000, 7, 43, 350, 3100)):
-    """A fused step on large data."""
-    heading(step.__doc__[:-1], "X", "layout", "step", "GB/s", "÷ bare read", "best loop", "lead")
-    ratios = []
-    for n, dtype, order in itertools.product(sorted(widths), _AGREEMENT, "CF"):
+def _step_row(X, y, iters):
+    seconds = _step_times(X, y, iters)
+    ours, (peer, theirs) = seconds["fastgd"], fastest(seconds, loops.LOOPS)
+    return {"step": Seconds(ours), "best loop": peer, "lead": Ratio(theirs / ours)}
+
+
+def step(widths=(1, 4, 7, 16, 43, 100, 350, 1000, 3100, 20_000), dtypes=_AGREEMENT, orders="CF"):
+    for n, dtype, order in itertools.product(widths, dtypes, orders):
         if n > 1 or order == "C":
             X, y = data(rows(n, dtype) // 2 * 2, n, dtype, order)
-            seconds = _step_times(X, y, STEPS)
-            ours, (peer, theirs) = seconds["fastgd"], fastest(seconds, loops.LOOPS)
-            ratios.append(theirs / ours)
-            speed = f"{(X.nbytes + y.nbytes) / ours / 1e9:.0f}"
-            read = times(_over_bare_read(X, y))
-            row(shape(X), f"{dtype} {order}", duration(ours), speed, read, peer, times(ratios[-1]))
-    summary(ratios)
+            row = {"X": shape(X), "layout": f"{dtype} {order}", **_step_row(X, y, STEPS)}
+            yield row | {
+                "GB/s": round((X.nbytes + y.nbytes) / row["step"] / 1e9),
+                "÷ bare read": Ratio(_over_bare_read(X, y)),
+                "_n": n,
+            }
+
+
+def step_alone():
+    return step((1, 4, 16, 100, 1000), ["float64"], "C")
 
 
 def cached():
-    """A fused step on data that fits in the cache."""
-    heading(cached.__doc__[:-1], "X", "step", "best loop", "lead")
-    ratios = []
     for m, n in [(1000, 1), (1000, 20), (10_000, 5), (10_000, 20), (100_000, 1), (100_000, 20)]:
         X, y = data(m, n)
-        seconds = _step_times(X, y, 300)
-        peer, theirs = fastest(seconds, loops.LOOPS)
-        ratios.append(theirs / seconds["fastgd"])
-        row(shape(X), duration(seconds["fastgd"]), peer, times(ratios[-1]))
-    summary(ratios)
+        yield {"X": shape(X), **_step_row(X, y, 300)}
 
 
-def long_run(widths=(1, 2, 4, 16, 43, 100, 350, 1000, 20_000)):
-    """1,500 steps with the default method."""
-    heading(long_run.__doc__[:-1], "X", "whole call", "lead over the best loop", "over the expert")
-    for n in widths:
+def long_run():
+    for n in (1, 2, 4, 16, 43, 100, 350, 1000, 20_000):
         X, y = data(max(rows(n), 2000), n)
-        contenders = {
-            "fastgd": partial(_theta, X, y, LONG_RUN),
-            "expert": partial(loops.expert, X, y, rate(X), LONG_RUN),
-        }
-        seconds = race(contenders, same_as(contenders["fastgd"](), 1e-9))
+        expert = {"expert": partial(loops.expert, X, y, rate(X), LONG_RUN)}
+        ours, _, lead = versus(partial(_theta, X, y, LONG_RUN), expert, 1e-9)
         loop = LONG_RUN * fastest(_step_times(X, y, STEPS), loops.LOOPS)[1]
-        ours = seconds["fastgd"]
-        row(shape(X), duration(ours), times(loop / ours), times(seconds["expert"] / ours))
-    print(f"\nThe loops' time is extrapolated from {STEPS} steps.")
+        yield {
+            "X": shape(X),
+            "whole call": ours,
+            "lead over the best loop": Ratio(loop / ours),
+            "over the expert": lead,
+        }
 
 
 def small():
-    """The smallest jobs."""
-    heading(small.__doc__[:-1], "job", "whole call", "beside", "ratio")
     X, y = data(97, 1)
-    contenders = {
-        "fastgd": partial(_theta, X, y, LONG_RUN),
-        "textbook": partial(loops.textbook, X, y, rate(X), LONG_RUN),
-    }
-    ours, theirs = race(contenders, same_as(contenders["fastgd"](), 1e-9)).values()
-    row(
-        "97 × 1, 1,500 steps", duration(ours), "the textbook loop", f"{times(theirs / ours)} faster"
-    )
+    textbook = {"textbook": partial(loops.textbook, X, y, rate(X), LONG_RUN)}
+    ours, _, lead = versus(partial(_theta, X, y, LONG_RUN), textbook, 1e-9, rounds=15)
+    yield {"job": "97 × 1, 1,500 steps", "whole call": ours, "ratio": f"{lead} the textbook loop"}
     X, y = data(rows(1), 1)
-    contenders = {"fastgd": partial(surface, X, y), "read": partial(bare_read, X, y)}
-    ours, read = race(contenders, same_as(surface(X, y), 0)).values()
+    ours, _, lead = versus(partial(surface, X, y), {"read": partial(bare_read, X, y)}, 0)
     job = f"100 × 100 `cost_surface` of {shape(X)}"
-    row(job, duration(ours), "a bare read", f"{times(ours / read)} as long")
+    yield {"job": job, "whole call": ours, "ratio": f"{Ratio(1 / lead)} as long as a bare read"}
 
 
 def auto():
-    """The time of `method="auto"` over that of the better method."""
-    counts = (1, 3, 10, 30, 100, 300)
-    heading(auto.__doc__[:-1], "X", *(f"iters = {iters:,}" for iters in counts))
     shapes = [(100, 2), (100, 50), (100, 1000), (3000, 20), (3000, 300), (1500, 1500)]
     for m, n in [*shapes, (500, 10_000), (1_000_000, 8), (100_000, 60), (20_000, 500)]:
         X, y = data(m, n)
-        cells = []
-        for iters in counts:
-            methods = {
-                name: partial(_theta, X, y, iters, name) for name in ("auto", "fused", "gram")
-            }
-            seconds = race(methods, same_as(methods["fused"](), 1e-9), rounds=5, rest=0)
-            cells.append(times(seconds["auto"] / fastest(seconds, ("fused", "gram"))[1]))
-        row(shape(X), *cells)
+        row = {"X": shape(X)}
+        for iters in (1, 3, 10, 30, 100, 300):
+            methods = {name: partial(_theta, X, y, iters, name) for name in ("fused", "gram")}
+            lead = versus(partial(_theta, X, y, iters), methods, 1e-9, rounds=5, rest=0)[2]
+            row[f"iters = {iters}"] = Ratio(1 / lead)
+        yield row

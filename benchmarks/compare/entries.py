@@ -11,7 +11,6 @@ from functools import partial
 
 import numpy as np
 import scipy.sparse
-import scipy.sparse.linalg
 from matplotlib import pyplot
 from sklearn.linear_model import LinearRegression, Ridge
 from sklearnex.linear_model import LinearRegression as IntelLinearRegression
@@ -34,13 +33,13 @@ def _size(X):
     return X.nnz if scipy.sparse.issparse(X) else np.prod(np.shape(X))
 
 
-def _estimate(estimator, X, y, **options):
+def estimate(estimator, X, y, **options):
     with warnings.catch_warnings(action="ignore"):
-        estimator.fit(X if scipy.sparse.issparse(X) else _matrix(X), y, **options)
+        estimator.fit(X, y, **options)
     return np.concatenate([[estimator.intercept_], estimator.coef_.T])
 
 
-def _lstsq(X, y):
+def lstsq(X, y):
     return np.linalg.lstsq(np.column_stack([np.ones(len(y)), _matrix(X)]), y)[0]
 
 
@@ -53,9 +52,12 @@ def solution(X, y, *, weighted=False, l2=0.0, targets=1, method="auto"):
     plain = not (weighted or l2 or scipy.sparse.issparse(X))
     if plain:
         peers["intelex"] = IntelLinearRegression()
-    peers = {name: partial(_estimate, e, X, y, sample_weight=w) for name, e in peers.items()}
+    peers = {
+        name: lambda model=model: estimate(model, _matrix(X), y, sample_weight=w)
+        for name, model in peers.items()
+    }
     if plain and _size(X) < 1e6:  # beyond this it is far behind
-        peers["lstsq"] = partial(_lstsq, X, y)
+        peers["lstsq"] = partial(lstsq, X, y)
     return lambda: fastgd.fit(X, y, sample_weight=w, l2=l2, method=method).theta, peers
 
 
@@ -164,7 +166,7 @@ def moments(X, y):
 
 def estimator(X, y):
     def run(model):
-        given = _matrix(X) if np.asarray(X[:1]).dtype == np.float32 and model is not ours else X
+        given = _matrix(X) if model is not ours and getattr(X, "dtype", 0) == np.float32 else X
         return model.fit(given, y).predict(given)
 
     ours, ridge = GDRegressor(), Ridge(0, tol=1e-9)

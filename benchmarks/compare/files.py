@@ -1,7 +1,8 @@
-"""The command and the pictures, on ten million rows."""
+"""The command and the pictures, on large files."""
 
 import io
 import json
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -10,10 +11,11 @@ from pathlib import Path
 
 import pyarrow as pa
 from matplotlib import pyplot
-from pyarrow import csv
+from pyarrow import csv, parquet
 
 import fastgd
-from benchmarks.compare.timing import duration, heading, race, row, same_as, times
+from benchmarks.compare.tables import Megabytes, Seconds
+from benchmarks.compare.timing import race, same_as, versus
 from benchmarks.tracked.workloads import data
 from fastgd import plot
 
@@ -22,6 +24,14 @@ import json, sys, pandas, sklearn.linear_model as models
 table = pandas.read_csv(sys.argv[1])
 model = models.LinearRegression().fit(table.iloc[:, :-1], table.iloc[:, -1])
 print(json.dumps({"theta": [model.intercept_, *model.coef_]}))
+"""
+_CAP = 500_000_000  # bytes that the process may allocate
+_CAPPED = f"""
+import pathlib, re, resource, sys
+resource.setrlimit(resource.RLIMIT_DATA, ({_CAP}, {_CAP}))
+from fastgd._command.main import main
+assert main() == 0
+print(re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1])
 """
 
 
@@ -35,21 +45,59 @@ def _overview(result, X, y):
     pyplot.close(figure)
 
 
+def _table(X, y):
+    return pa.table([*X.T, y], names=list("abcde"[: X.shape[1] + 1]))
+
+
 def files():
-    """Ten million rows."""
-    heading(files.__doc__[:-1], "job", "time", "lead over `read_csv` and `LinearRegression`")
     for n in (4, 1):
         X, y = data(10_000_000, n)
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "table.csv")
-            columns = [column.round(4) for column in (*X.T, y)]
-            csv.write_csv(pa.table(columns, names=list("abcde"[: n + 1])), path)
-            contenders = {
-                "fastgd": partial(_theta, "-m", "fastgd", "fit", path, "--json"),
-                "pandas": partial(_theta, "-c", _PANDAS, path),
-            }
-            ours, theirs = race(contenders, same_as(fastgd.fit(X, y).theta, 1e-6)).values()
-        row(f"`fastgd fit` on a CSV of {n + 1} columns", duration(ours), times(theirs / ours))
+            csv.write_csv(_table(X.round(4), y.round(4)), path)
+            command = partial(_theta, "-m", "fastgd", "fit", path, "--json")
+            pandas = {"pandas": partial(_theta, "-c", _PANDAS, path)}
+            ours, _, lead = versus(command, pandas, 1e-6, fastgd.fit(X, y).theta)
+        yield {"job": f"`fastgd fit` on a CSV of {n + 1} columns", "time": ours, "lead": lead}
     result = fastgd.fit(X, y, 0.1, 100, record_every=1)
     (seconds,) = race({"overview": partial(_overview, result, X, y)}, lambda *_: None).values()
-    row("`plot.overview`, saved as PNG", duration(seconds), "")
+    yield {"job": "`plot.overview`, saved as PNG", "time": Seconds(seconds)}
+
+
+def _repeated_csv(X, y, copies, folder):
+    text = io.BytesIO()
+    csv.write_csv(_table(X.round(4), y.round(4)), text, csv.WriteOptions(include_header=False))
+    with open(folder / "table.csv", "wb") as file:
+        file.writelines([text.getvalue()] * copies)
+
+
+def _repeated_parquet(X, y, copies, folder):
+    parquet.write_table(_table(X, y), folder / "0.parquet")
+    for copy in range(1, copies):
+        shutil.copy(folder / "0.parquet", folder / f"{copy}.parquet")
+
+
+def capped():
+    X, y = data(10_000_000, 2)
+    peaks = []
+
+    def run(folder):
+        command = [sys.executable, "-c", _CAPPED, "fit", folder, "--json"]
+        report, peak = subprocess.check_output(command).splitlines()
+        peaks.append(int(peak) * 1024)
+        return json.loads(report)["theta"]
+
+    for kind, write in (("one CSV", _repeated_csv), ("a folder of Parquet", _repeated_parquet)):
+        for copies in (1, 3, 10):
+            with tempfile.TemporaryDirectory() as folder:
+                write(X, y, copies, Path(folder))
+                size = sum(path.stat().st_size for path in Path(folder).iterdir())
+                agree = same_as(fastgd.fit(X, y).theta, 1e-6)
+                (seconds,) = race({"fastgd": partial(run, folder)}, agree).values()
+            yield {
+                "input": kind,
+                "rows": f"{copies * len(y):,}",
+                "size": Megabytes(size / 1e6),
+                "time": Seconds(seconds),
+                "peak resident memory": Megabytes(peaks[-1] / 1e6),
+            }

@@ -1,7 +1,8 @@
 """Without alpha."""
 
-import warnings
+import os
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,35 +12,17 @@ from sklearn.linear_model import LinearRegression, Ridge
 from sklearnex.linear_model import LinearRegression as IntelLinearRegression
 
 import fastgd
-from benchmarks.compare.timing import (
-    duration,
-    error,
-    fastest,
-    heading,
-    race,
-    row,
-    same_as,
-    shape,
-    summary,
-    times,
-)
+from benchmarks.compare.entries import estimate, lstsq
+from benchmarks.compare.tables import Seconds, shape
+from benchmarks.compare.timing import error, versus
 from benchmarks.tracked.workloads import STEPS, data, rows
+from tests.test_published import NIST, nist_digits
 
 _ACCURACY = 1e-8  # of θ, relative to its largest entry
 
 
 def _theta(X, y, **options):
     return fastgd.fit(X, y, **options).theta
-
-
-def _estimate(estimator, X, y, **options):
-    with warnings.catch_warnings(action="ignore"):
-        estimator.fit(X, y, **options)
-    return np.concatenate([[estimator.intercept_], estimator.coef_.T])
-
-
-def _lstsq(X, y):
-    return np.linalg.lstsq(np.column_stack([np.ones(len(y)), X]), y)[0]
 
 
 def _peers(X, y, expected):
@@ -53,34 +36,42 @@ def _peers(X, y, expected):
         "intelex": [IntelLinearRegression()],
         "glum": [GeneralizedLinearRegressor(alpha=0, gradient_tol=tol) for tol in tolerances[::3]],
     }
-    peers = {"lstsq": partial(_lstsq, X, y)}
+    peers = {"lstsq": partial(lstsq, X, y)}
     for name, estimators in settings.items():
-        for run in (partial(_estimate, estimator, X, y) for estimator in estimators):
+        for run in (partial(estimate, estimator, X, y) for estimator in estimators):
             if error(run(), expected) <= _ACCURACY:
                 peers[name] = run
                 break
     return peers
 
 
-def solution(widths=(1, 4, 16, 43, 100, 350, 1000)):
-    """`fit(X, y)`."""
-    heading(solution.__doc__[:-1], "X", "columns", "whole call", "fastest peer", "lead")
-    ratios = []
+def solution(widths=(1, 4, 16, 43, 100, 350, 1000), correlations=(0, 0.9)):
     for n in widths:
-        for columns, correlation in [("independent", 0), ("correlated", 0.9)][:n]:
+        for correlation in correlations[:n]:
             X, y = data(rows(n), n, correlation=correlation)
-            expected = _lstsq(X, y)
-            peers = _peers(X, y, expected)
-            seconds = race({"fastgd": partial(_theta, X, y), **peers}, same_as(expected, _ACCURACY))
-            peer, theirs = fastest(seconds, peers)
-            ratios.append(theirs / seconds["fastgd"])
-            row(shape(X), columns, duration(seconds["fastgd"]), peer, times(ratios[-1]))
-    summary(ratios)
+            expected = lstsq(X, y)
+            ours, peer, lead = versus(
+                partial(_theta, X, y), _peers(X, y, expected), _ACCURACY, expected
+            )
+            columns = "correlated" if correlation and n > 1 else "independent"
+            row = {"X": shape(X), "columns": columns, "whole call": ours}
+            yield row | {"fastest peer": peer, "lead": lead, "_n": n}
+
+
+def solution_alone():
+    return solution((1, 4, 16, 100, 1000), [0.9])
+
+
+def nist():
+    folder = os.environ.get("FASTGD_REFERENCE_DATA")
+    if not folder:
+        raise FileNotFoundError("FASTGD_REFERENCE_DATA must name the folder that has NIST's files")
+    digits = {name: nist_digits(Path(folder, "nist", f"{name}.dat")) for name in NIST}
+    for i, solver in enumerate(("fastgd", "`lstsq`")):
+        yield {"": solver} | {name: f"{max(pair[i], 0):.1f}" for name, pair in digits.items()}
 
 
 def inputs():
-    """The lead of `fit(X, y)` over `Ridge`, on 10 columns of other kinds."""
-    heading(inputs.__doc__[:-1], "input", "300 rows", "1,000,000 rows")
     mixed = dict.fromkeys(range(3), "int64")
     kinds = {
         "weights": lambda X, y: (X, y, np.abs(y)),
@@ -91,21 +82,15 @@ def inputs():
         "`table[:, :-1]`": lambda X, y: ((t := np.column_stack([X, y]))[:, :-1], t[:, -1], None),
     }
     for kind, make in kinds.items():
-        cells = []
+        row = {"input": kind}
         for m in (300, 1_000_000):
             X, y, w = make(*data(m, 10))
-            contenders = {
-                "fastgd": partial(_theta, X, y, sample_weight=w),
-                "Ridge": partial(_estimate, Ridge(0), X, y, sample_weight=w),
-            }
-            ours, theirs = race(contenders, same_as(contenders["fastgd"](), _ACCURACY)).values()
-            cells.append(times(theirs / ours))
-        row(kind, *cells)
+            ridge = {"Ridge": partial(estimate, Ridge(0), X, y, sample_weight=w)}
+            row[f"{m:,} rows"] = versus(partial(_theta, X, y, sample_weight=w), ridge, _ACCURACY)[2]
+        yield row
 
 
 def sparse():
-    """A fused step on a CSR matrix."""
-    heading(sparse.__doc__[:-1], "X", "entries", "step", "lead over SciPy's two products")
     for m, n, entries in [(10**6, 10**5, 2e7), (4 * 10**6, 1000, 2e7), (50_000, 10**6, 2e7)]:
         X = scipy.sparse.random_array((m, n), density=entries / m / n, format="csr", rng=0)
         y = X @ np.ones(n)
@@ -117,5 +102,5 @@ def sparse():
             return slopes
 
         fit = partial(_theta, X, y, alpha=0.01, iters=STEPS, fit_intercept=False, method="fused")
-        ours, theirs = race({"fastgd": fit, "SciPy": products}, same_as(fit(), 1e-9)).values()
-        row(shape(X), f"{X.nnz:,}", duration(ours / STEPS), times(theirs / ours))
+        ours, _, lead = versus(fit, {"SciPy": products}, 1e-9)
+        yield {"X": shape(X), "step": Seconds(ours / STEPS), "lead": lead}

@@ -6,7 +6,8 @@ import sys
 import tempfile
 from functools import partial
 
-from benchmarks.compare.timing import duration, heading, race, row, times
+from benchmarks.compare.tables import Ratio, Seconds
+from benchmarks.compare.timing import race
 
 _SMALL = "import numpy as np; X = np.arange(97.0)[:, None] / 97; y = np.sin(X[:, 0]); "
 _LARGE = "import numpy as np; X = np.random.rand(400_000, 50); y = X[:, 0] ** 2; "
@@ -21,8 +22,6 @@ def _run(code, cold=False):
 
 
 def startup():
-    """A fresh process that imports and fits."""
-    heading(startup.__doc__[:-1], "call", "very first run", "later runs", "scikit-learn", "ratios")
     for size, make in (("small", _SMALL), ("large", _LARGE)):
         for call in ("fit(X, y)", "fit(X, y, 0.01, 1500)"):
             ours = f"{make}from fastgd import fit; {call}"
@@ -32,5 +31,10 @@ def startup():
                 "scikit-learn": partial(_run, make + _SKLEARN),
             }
             cold, warm, theirs = race(contenders, lambda *_: None).values()
-            ratios = f"{times(cold / theirs)} as long; {times(theirs / warm)} faster"
-            row(f"{size} `{call}`", *map(duration, (cold, warm, theirs)), ratios)
+            yield {
+                "call": f"{size} `{call}`",
+                "very first run": Seconds(cold),
+                "later runs": Seconds(warm),
+                "scikit-learn": Seconds(theirs),
+                "ratios": f"{Ratio(cold / theirs)} as long; {Ratio(theirs / warm)} faster",
+            }

@@ -1,4 +1,4 @@
-"""Time contenders side by side, and print tables."""
+"""Time contenders side by side."""
 
 import math
 import statistics
@@ -6,6 +6,8 @@ import time
 
 import numba
 import numpy as np
+
+from benchmarks.compare.tables import Ratio, Seconds
 
 _ROUNDS = 3
 _REST = 0.12  # seconds for the last contender's threads to stop spinning
@@ -47,7 +49,7 @@ def same_as(expected, tolerance):
 
     def agree(name, answer):
         if answer is not None and not error(answer, expected) <= tolerance:
-            raise SystemExit(f"{name} is off by {error(answer, expected):.1e}")
+            raise ArithmeticError(f"{name} is off by {error(answer, expected):.1e}")
 
     return agree
 
@@ -67,34 +69,14 @@ def bare_read(*arrays, times=1):
             _add_up(array.ravel("K").view(np.uint64))
 
 
-def heading(title, *columns):
-    print(f"\n### {title}\n")
-    row(*columns)
-    row(*["---"] * len(columns))
-
-
-def row(*cells):
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def duration(seconds):
-    unit, scale = ("µs", 1e6) if seconds < 1e-3 else ("ms", 1e3) if seconds < 1 else ("s", 1)
-    return f"{float(f'{seconds * scale:.3g}'):g} {unit}"
-
-
-def times(ratio):
-    return f"{ratio:,.0f}×" if ratio >= 20 else f"{ratio:.1f}×" if ratio >= 3 else f"{ratio:.2f}×"
-
-
-def shape(X):
-    return f"{X.shape[0]:,} × {X.shape[1]:,}"
-
-
 def fastest(seconds, among):
     name = min(among, key=seconds.get)
     return name, seconds[name]
 
 
-def summary(ratios):
-    mean = statistics.geometric_mean(ratios)
-    print(f"\nAgainst the fastest peer: geometric mean {times(mean)}, least {times(min(ratios))}.")
+def versus(ours, peers, tolerance, expected=None, **options):
+    """fastgd's time, and the name of the fastest peer with the lead over it."""
+    agree = same_as(ours() if expected is None else expected, tolerance)
+    seconds = race({"fastgd": ours, **peers}, agree, **options)
+    peer, theirs = fastest(seconds, peers)
+    return Seconds(seconds["fastgd"]), peer, Ratio(theirs / seconds["fastgd"])

@@ -20,8 +20,9 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    if arguments is None:  # the process is ours: spare the collector all that Numba imported
-        gc.freeze()
+    if arguments is None:  # the process is ours
+        gc.freeze()  # spares the collector all that Numba imported
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # Arrow's own reserves 1 GB
     options = _parser().parse_args(arguments)
     try:
         run(options)

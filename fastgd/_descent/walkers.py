@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from fastgd._buffers import aligned_zeros
 from fastgd._kernels import steps
 from fastgd._kernels.models import Expansion, OnePass, Outside
 from fastgd._kernels.simd import LANES
@@ -12,7 +13,7 @@ from fastgd._kernels.steps import Gauge, Point
 from fastgd._kernels.symmetric import Small, Symmetric
 from fastgd._problem import Problem
 from fastgd._sources.in_memory import InMemory
-from fastgd._sources.sweep import SLAB_NS, Crew, Work, aligned_zeros
+from fastgd._sources.sweep import SLAB_NS, Crew, Work
 from fastgd._types import Floats
 
 _MATRIX_BYTES_PER_NS = 50  # one core reading a matrix from the cache

@@ -17,6 +17,10 @@ _NOT_REAL = {
 }
 
 
+class NoRows(ValueError):
+    """There is nothing to fit: an error for a whole data set, but not for a piece of one."""
+
+
 def as_numbers(value: Any, name: str) -> Numbers:
     """``value`` as an array of native integers or floats, without a copy if it already is one."""
     if type(value) is not np.ndarray:

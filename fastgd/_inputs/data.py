@@ -7,7 +7,8 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from fastgd._inputs import tables
-from fastgd._inputs.arrays import as_numbers, position
+from fastgd._inputs.arrays import NoRows, as_numbers, position
+from fastgd._inputs.weights import read_weights
 from fastgd._sources.dense import Dense
 from fastgd._sources.in_memory import InMemory
 from fastgd._sources.source import Source
@@ -20,12 +21,6 @@ Result = TypeVar("Result")
 
 SMALL = 1 << 12  # numbers; copying so few to float64 beats compiling a kernel for their layout
 NO_TARGETS = ...  # as y: zeros that take no memory. Unlike object(), it pickles as itself
-_NEGLIGIBLE = 1e-100  # of the largest weight: smaller ones count as 0, before they underflow
-_WEIGHT_RANGE = 1e30  # weights further than this from 1 would overflow or underflow in the sums
-
-
-class NoRows(ValueError):
-    """There is nothing to fit: an error for a whole data set, but not for a piece of one."""
 
 
 class Columns(NamedTuple):
@@ -82,7 +77,7 @@ def read_data(
     _check_shapes(matrix, targets)
     weights, unit = None, 1.0
     if sample_weight is not None:
-        weights, unit = _read_weights(sample_weight, len(targets))
+        weights, unit = read_weights(sample_weight, len(targets))
     if type(X) is not np.ndarray or weights is not None:
         tables.check_pairing(X=X, y=y, sample_weight=sample_weight)
     flat = targets.ndim == 1
@@ -163,26 +158,3 @@ def _read_sparse(matrix: Any, name: str) -> Any:
         rows = rows.astype(float)
         rows.sum_duplicates()
     return rows
-
-
-def _read_weights(value: Any, rows: int) -> tuple[Floats, float]:
-    """The weights, in a unit that keeps their sums in range, and that unit."""
-    weights = as_numbers(value, "sample_weight")
-    if weights.shape not in ((rows,), (rows, 1)):
-        raise ValueError(
-            f"sample_weight must have one entry for each of {rows} rows, "
-            f"but has shape {weights.shape}."
-        )
-    weights = np.ascontiguousarray(weights.reshape(-1), float)
-    least, most = weights.min(), weights.max()
-    if not 0 <= least <= most < math.inf:
-        row = np.argmin((weights >= 0) & (weights < math.inf))
-        raise ValueError(
-            f"sample_weight must be finite and not negative, but is {weights[row]} at row {row}. "
-            "To leave a row out, give it weight 0."
-        )
-    if most == 0:
-        raise NoRows("sample_weight is zero for all rows. Give at least one a positive weight.")
-    if least < _NEGLIGIBLE * most and ((weights < _NEGLIGIBLE * most) & (weights > 0)).any():
-        weights = weights * (weights >= _NEGLIGIBLE * most)
-    return (weights, 1.0) if 1 / _WEIGHT_RANGE < most < _WEIGHT_RANGE else (weights / most, most)

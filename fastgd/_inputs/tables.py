@@ -9,9 +9,6 @@ import numpy as np
 from fastgd._inputs.arrays import as_numbers
 from fastgd._types import Numbers
 
-_POLARS_NUMBERS = {"Float64", "Float32", "Int64", "Int32"}
-_POLARS_ROWS = 1 << 12  # with more, its threads would have to wait for ours to stop spinning
-
 
 class Named(NamedTuple):
     """An array with column names, for callers inside fastgd that have no table library."""
@@ -70,22 +67,17 @@ def table_numbers(table: Any, labels: list[Any], name: str) -> Numbers:
     if len(set(map(str, labels))) < len(labels):
         repeated = [text for text, count in Counter(map(str, labels)).items() if count > 1]
         raise ValueError(f"{name} has more than one column called {repeated[0]!r}. Rename one.")
-    if _has_plain_numbers(table):
-        return as_numbers(table.to_numpy(), name)
+    if is_pandas(table):
+        dtypes = set(table.dtypes.to_numpy())
+        if all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes):
+            return as_numbers(table.to_numpy(), name)
+    if type(table).__module__.startswith("polars"):  # ten times as quick as by np.asarray
+        table = {column.name: column.to_numpy() for column in table.get_columns()} or table
     columns = [as_numbers(table[label], f"{name}'s column {label!r}") for label in labels]
     for label, column in zip(labels, columns, strict=True):
         if column.ndim != 1:
             raise TypeError(f"{name}'s column {label!r} is nested. Give each number a column.")
     return np.array(columns).T if columns else np.empty((len(table), 0))
-
-
-def _has_plain_numbers(table: Any) -> bool:
-    """Whether the table's own ``to_numpy`` would keep every value, and be quick."""
-    if is_pandas(table):
-        dtypes = set(table.dtypes.to_numpy())
-        return all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes)
-    polars = type(table).__module__.startswith("polars")
-    return polars and len(table) <= _POLARS_ROWS and set(map(str, table.dtypes)) <= _POLARS_NUMBERS
 
 
 def check_pairing(**arguments: Any) -> None:

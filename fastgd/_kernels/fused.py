@@ -45,7 +45,6 @@ class FusedPass(NamedTuple):
     theta: Floats
     residuals: Floats | None
     height: int  # rows that stay in cache while each target takes its turn
-    gradient: int  # if false, ``out[t, 2:]`` is not wanted
 
     def run(self, part: int, parts: int, start: int, stop: int, out: Floats, work: Floats) -> None:
         strips = (stop - start) // self.height + 1
@@ -120,9 +119,6 @@ class RowMajor(NamedTuple):
             for j in range(0, last, LANES):
                 prefetch(X, i, ahead, 1, _HALF_BLOCK)
                 ahead += pace
-                if not job.gradient:  # there will be no second sweep
-                    prefetch(X, i, ahead, 1, _HALF_BLOCK)
-                    ahead += pace
                 x = load(X, i, j, LANES) - load(shift, 0, j, 1)
                 products += x * load(job.theta, t, 1 + j, 1)
             prefetch(X, i, ahead, 1, _HALF_BLOCK)
@@ -131,7 +127,7 @@ class RowMajor(NamedTuple):
             sums += weighted
             weighted_rows = transpose(weighted)
             last_gradient += column_sums(last_x * weighted_rows)
-            for j in range(0, last if job.gradient else 0, LANES):
+            for j in range(0, last, LANES):
                 ahead += pace
                 prefetch(X, i, ahead, 1, _HALF_BLOCK)
                 x = load(X, i, j, LANES) - load(shift, 0, j, 1)
@@ -162,8 +158,6 @@ class ColumnMajor(NamedTuple):
             slopes = transpose(keep(load(job.theta, t, 1 + j, 1), left - j, LANES))
             shift = load_column(job.shift, 0, j, LANES)
             for r in range(0, rows, LANES):
-                if not job.gradient:  # there will be no second sweep to do this
-                    prefetch(XT, j, start + r + _AHEAD // LANES, LANES, LANES)
                 x = load(XT, j, min(start + r, m - LANES), LANES) - shift
                 store(work, 0, r, load(work, 0, r, 1) + column_sums(x * slopes))
         squares, sums = zeros(1), zeros(1)
@@ -175,7 +169,7 @@ class ColumnMajor(NamedTuple):
             store(work, 0, r, weighted)
         out[0] += total(squares)
         out[1] += total(sums)
-        for left in range(0, n if job.gradient else 0, LANES):
+        for left in range(0, n, LANES):
             j = min(left, n - LANES)
             shift = load_column(job.shift, 0, j, LANES)
             gradient = zeros(LANES)

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from fastgd import _memory
-from fastgd._inputs.data import Data, Names, NoRows, read_data
+from fastgd._inputs.arrays import NoRows
+from fastgd._inputs.data import Data, Names, read_data
 from fastgd._large import pieces
 from fastgd._large.pieces import any_dask, is_absent
 from fastgd._large.pile import Pile, Piled, merge_digests

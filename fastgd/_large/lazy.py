@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fastgd._inputs.data import Names
-from fastgd._large.blocks import is_frame, one_row, selected, whole_rows
+from fastgd._large.columns import is_frame, one_row, selected, whole_rows
 from fastgd._large.pieces import located
 from fastgd._types import Floats
 

@@ -9,7 +9,8 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import numpy as np
 
 from fastgd._condense import condense
-from fastgd._inputs.data import NO_TARGETS, Data, NoRows, read_data
+from fastgd._inputs.arrays import NoRows
+from fastgd._inputs.data import NO_TARGETS, Data, read_data
 from fastgd._inputs.tables import is_pandas
 from fastgd._sources.digest import Digest
 from fastgd._sources.in_memory import InMemory

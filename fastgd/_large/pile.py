@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from fastgd._condense import shrink
-from fastgd._inputs.data import Columns, Data, Names, NoRows
+from fastgd._inputs.arrays import NoRows
+from fastgd._inputs.data import Columns, Data, Names
 from fastgd._inputs.tables import find_columns
 from fastgd._large.pieces import Part, combined, digest_of, weigh
 from fastgd._sources.digest import Digest

@@ -11,8 +11,8 @@ from collections import deque
 
 import numpy as np
 
-from fastgd._factor import dot, norm
 from fastgd._kernels.steps import Point
+from fastgd._linalg import dot, norm
 from fastgd._solve.standard import Standard, Step, Steps
 from fastgd._sources.in_memory import InMemory
 from fastgd._types import Floats, Numbers

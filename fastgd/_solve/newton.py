@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fastgd._factor import dot, norm
 from fastgd._kernels.steps import Point
+from fastgd._linalg import dot, norm
 from fastgd._solve.standard import Standard, Step, Steps
 from fastgd._types import EPS, Floats
 

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastgd._factor import dot, norm, null_below
 from fastgd._kernels.products import MEAN
 from fastgd._kernels.steps import Point
+from fastgd._linalg import dot, norm, null_below
 from fastgd._problem import Problem
 from fastgd._sources.digest import Digest
 from fastgd._sources.in_memory import InMemory

@@ -3,8 +3,8 @@
 import numpy as np
 
 from fastgd._condense import condense
-from fastgd._factor import Inverse, invert, norm, rescale
 from fastgd._kernels.steps import Point
+from fastgd._linalg import Inverse, invert, norm, rescale
 from fastgd._solve.newton import newton
 from fastgd._solve.standard import Standard, Step, Steps
 from fastgd._sources.digest import Digest

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from fastgd._factor import Inverse, invert, norm, slices
 from fastgd._inputs.options import DEFAULT_TOL
 from fastgd._kernels.steps import Point
+from fastgd._linalg import Inverse, invert, norm, slices
 from fastgd._solve.newton import newton
 from fastgd._solve.standard import Standard, Step, Steps
 from fastgd._solve.tall import RESOLVED

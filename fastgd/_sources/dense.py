@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from fastgd._buffers import read_only, whole_registers
 from fastgd._kernels.fused import ColumnMajor, FusedPass, Narrow, RowMajor
 from fastgd._kernels.products import BAND, AllProducts, EdgeProducts, NarrowProducts, Table, mirror
 from fastgd._kernels.simd import LANES
 from fastgd._sources.in_memory import TARGETS_AT_ONCE, InMemory, Pass
-from fastgd._sources.sweep import Work, read_only, sweep, whole_registers
+from fastgd._sources.sweep import Work, sweep
 from fastgd._types import Floats, Numbers
 
 _NARROW = 12  # up to this many contiguous columns, giving each a register is fastest
@@ -44,23 +45,21 @@ class Dense(InMemory):
 
     def _pass(self, request: Pass) -> Work:
         """The fused pass that suits this layout."""
-        theta, shift, y, w, residuals, gradient = request
+        theta, shift, y, w, residuals, _ = request
         XT, n = _padded(self.X.T), self.n
         height = min(_STRIP_ROWS, _STRIP_BYTES // (n * XT.itemsize))
         walk: Any
         if n < LANES or (n <= _NARROW and self.column_major):
             walk, scratch = Narrow(XT, (0,) * n), (_NARROW, LANES)
         elif self.column_major:
-            height = max(height, _RUN_BYTES // XT.itemsize) if gradient else _STRIP_ROWS
+            height = max(height, _RUN_BYTES // XT.itemsize)
             walk, scratch = ColumnMajor(XT), (1, whole_registers(height) + 2 * LANES)
         else:
             height = max(height // 4, 2 * LANES)
             walk, scratch = RowMajor(XT.T), (1, whole_registers(n) + _STRIP_ROWS // 2)
         if len(theta) == 1 and not isinstance(walk, ColumnMajor):
             height = _LONG_STRIP
-        job = FusedPass(
-            walk, _padded(y), _padded(w), shift, theta, residuals, height, int(gradient)
-        )
+        job = FusedPass(walk, _padded(y), _padded(w), shift, theta, residuals, height)
         k = len(theta)
         return Work(job, self.m, (k, 2 + n), scratch, k * self.pass_ns, self.nbytes * _ROOM)
 

@@ -24,7 +24,7 @@ class Pass(NamedTuple):
     y: Numbers | None
     w: Floats | None
     residuals: Floats | None = None  # to be filled in
-    gradient: bool = True  # if false, only the first two sums are wanted
+    gradient: bool = True  # if false, a source may leave it out where that saves time
 
 
 class InMemory(Source):

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from fastgd._buffers import read_only, whole_registers
 from fastgd._kernels.sparse import SPARE_ROWS, Rows, SparsePass, SparseProducts
 from fastgd._sources.in_memory import InMemory, Pass
-from fastgd._sources.sweep import Work, read_only, sweep, whole_registers
+from fastgd._sources.sweep import Work, sweep
 from fastgd._types import Floats, Numbers
 
 _ROOM = 0.02  # the share of X's size that the blocks' sums may fill

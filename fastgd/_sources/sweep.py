@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastgd import _threads
+from fastgd._buffers import aligned_zeros
 from fastgd._kernels import drivers
-from fastgd._kernels.simd import CACHE_LINE, LANES
 from fastgd._types import Floats
 
 PARALLEL_NS = 30_000  # below this much serial work, waking threads costs more than it saves
@@ -16,30 +16,6 @@ _COMPILED_PARALLEL_NS = 10_000  # the same, from compiled code that keeps them a
 SLAB_NS = 100_000_000  # return to Python after this much work, so that Ctrl-C gets through
 _STARVED = 8  # times the estimate for one thread: more than a slow processor explains
 _MOST_BLOCKS = 64  # enough to share out evenly on most machines
-_ALIGN_FROM = 2048  # numbers; finding a smaller buffer's address costs more than it saves
-
-
-def whole_registers(count: int) -> int:
-    """Round up to a multiple of ``LANES``."""
-    return -(-count // LANES) * LANES
-
-
-def aligned_zeros(*shape: int) -> Floats:
-    """``np.zeros(shape)``, starting on a cache line, where loads are twice as fast."""
-    size = math.prod(shape)
-    if size < _ALIGN_FROM:
-        return np.zeros(shape)
-    buffer = np.zeros(size + CACHE_LINE // 8)
-    start = -buffer.ctypes.data % CACHE_LINE // 8
-    return buffer[start : start + size].reshape(shape)
-
-
-def read_only(array: Any) -> Any:
-    """A read-only view, so that one compiled kernel serves writable and read-only arrays."""
-    if array is not None:
-        array = array.view()
-        array.setflags(False)
-    return array
 
 
 class Work(NamedTuple):

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastgd._buffers import aligned_zeros, whole_registers
 from fastgd._kernels import cholesky
 from fastgd._kernels.products import BAND
 from fastgd._kernels.simd import LANES
-from fastgd._sources.sweep import aligned_zeros, whole_registers
 from fastgd._types import EPS, Floats
 
 _LAPACK_UP_TO = 48  # rows: it stays on one thread, and needs no compiling

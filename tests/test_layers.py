@@ -1,0 +1,46 @@
+"""Imports point one way, through the layers that docs/internals.md lists."""
+
+import ast
+import graphlib
+import re
+from pathlib import Path
+
+import fastgd
+
+PACKAGE = Path(fastgd.__file__).parent
+MAP = Path(__file__).parents[1] / "docs" / "internals.md"
+
+
+def imports():
+    """The modules that each module needs when it runs, as tuples such as ("_solve", "loop")."""
+    modules = {
+        path.relative_to(PACKAGE).with_suffix("").parts: path for path in PACKAGE.rglob("*.py")
+    }
+    for module, path in modules.items():
+        source = re.sub(r"if TYPE_CHECKING:\n.*\n", "", path.read_text("utf-8"))
+        names = [
+            (*node.module.split(".")[1:], alias.name)
+            for node in ast.walk(ast.parse(source))
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("fastgd")
+            for alias in node.names
+        ]
+        yield module, {name if name in modules else name[:-1] for name in names} & set(modules)
+
+
+def test_no_module_imports_itself_by_way_of_others():
+    graph = dict(imports())
+    assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(graph) > 50
+
+
+def test_each_file_is_on_the_map_and_imports_nothing_above_it():
+    rows = MAP.read_text("utf-8").partition("## The files")[2].partition("\n## ")[0].splitlines()
+    depth = {
+        name: number
+        for number, row in enumerate(rows)
+        if row.startswith("|")
+        for name in re.findall(r"`(\w+)(?:\.py|/)`", row)
+    }
+    for module, needed in imports():
+        if module not in (("__init__",), ("__main__",)):
+            assert module[0] in depth
+            assert not [other for other in needed if depth[other[0]] < depth[module[0]]], module
