@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastgd._files.cells import Batch, to_numbers
+from fastgd._files.dialect import Dialect
 from fastgd._files.parse import Rows, is_blank, parse
 from fastgd._files.request import Empty, Request, Selection
 from fastgd._files.text import read_runs
