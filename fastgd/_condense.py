@@ -20,7 +20,7 @@ from fastgd._types import Floats
 _FEW = 1 << 12  # numbers: keeping so few is quicker than reducing them
 _AMPLIFICATION = 1e5  # of the Gram matrix's rounding, which leaves ten digits or more
 _WEAK = 1e-4  # a smaller share of the variance has to be measured on the data
-_HUGE = 1e145  # the squares of larger values overflow
+_LARGEST = 1e145  # the squares of larger values overflow
 
 
 def condense(source: InMemory, summary: Summary | None = None) -> Digest:
@@ -32,7 +32,7 @@ def condense(source: InMemory, summary: Summary | None = None) -> Digest:
     if m > 2 * n and m * (n + k) > _FEW:
         return _Condenser(source, summary or source.summary(True)).digest()
     points = np.hstack([source.y.T, source.take(slice(None))], dtype=float)
-    if not -_HUGE < points.min() <= points.max() < _HUGE:
+    if not -_LARGEST < points.min() <= points.max() < _LARGEST:
         raise OverflowError
     return Digest(m, *pool(source.shares(), points), np.zeros(k))
 

@@ -10,8 +10,8 @@ from fastgd._bowl import Bowl
 from fastgd._inputs.arrays import as_numbers
 from fastgd._inputs.data import Data
 from fastgd._inputs.options import Objective, read_objective, read_threads
-from fastgd._large.door import open_data
 from fastgd._large.pieces import any_dask, length
+from fastgd._large.route import open_data, open_in_place
 from fastgd._layout import Layout
 from fastgd._types import Floats
 
@@ -95,7 +95,7 @@ def _measure(
         layout, value, gradient = _on_blocks(X, y, w, theta, objective, with_gradient)
         parameters = layout.read(theta, "theta")
     else:
-        data = open_data(X, y, w, threads, method="fused")
+        data = open_in_place(X, y, w, threads)
         ones = data.source.starts_with_ones()
         layout = Layout.settle(data.columns, objective.fit_intercept, ones)
         parameters = layout.read(theta, "theta")
@@ -128,7 +128,8 @@ def _on_blocks(
 
     blocks = Blocks(X, y, w)
     settle = functools.partial(Layout.settle, blocks.columns, objective.fit_intercept)
-    parameters = settle((length(theta) or 1) == blocks.columns.n).read(theta, "theta")
+    adds_no_intercept = (length(theta) or 1) == blocks.columns.n
+    parameters = settle(adds_no_intercept).read(theta, "theta")
     on_block = functools.partial(_on_block, parameters, with_gradient)
     value, gradient, others = blocks.reduce(on_block, average).value
     return settle(not others), value, gradient

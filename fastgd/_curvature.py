@@ -11,8 +11,9 @@ from fastgd._types import EPS, Floats
 
 _MATRIX_UP_TO = 600  # columns: so few always get a matrix and its eigenvalues
 _EIGENVALUES_NS = 1 / 12  # times the cube of a matrix's size
-_RESOLVED = 1e-5  # of the largest eigenvalue: one above this has ten good digits
-_LIKELY_PASSES = 50, 200  # to estimate the largest, and both
+_TEN_DIGITS = 1e-5  # of the largest eigenvalue: one above this has ten good digits
+_PASSES_FOR_ONE, _PASSES_FOR_BOTH = 50, 200  # roughly, to estimate the largest or both
+_ROUNDING = 16 * EPS  # of the largest eigenvalue: anything smaller is zero
 _MOST_PASSES = 300
 _CHECK_EVERY = 10  # passes
 _SETTLED = 1e-9, 1e-3  # how little the largest and smallest estimates may change between checks
@@ -22,7 +23,7 @@ def by_matrix(source: Source, *, both: bool) -> bool:
     """Whether a matrix and its eigenvalues beat passes over the data."""
     matrix_ns = source.products_ns() + _EIGENVALUES_NS * source.n**3
     return source.n <= _MATRIX_UP_TO or (
-        matrix_ns < _LIKELY_PASSES[both] * source.pass_ns
+        matrix_ns < (_PASSES_FOR_BOTH if both else _PASSES_FOR_ONE) * source.pass_ns
         and _memory.suits_matrix(source.n, source.nbytes)
     )
 
@@ -38,12 +39,13 @@ def extreme_eigenvalues(problem: Problem) -> tuple[float, float]:
     """The smallest, which is 0 if the minimum is not unique, and the largest."""
     source, live = problem.source, problem.rates(1) > 0
     if by_matrix(source, both=True):
-        values = np.linalg.eigvalsh(_hessian(problem))[-live.sum() :]  # the others are held still
-        least, most = float(values[0]), max(float(values[-1]), 0.0)
-        return least if least > _RESOLVED * most else _smallest(problem), most
+        values = np.linalg.eigvalsh(_hessian(problem))
+        moving = values[(~live).sum() :]  # the others are zeros, of parameters that are held still
+        least, most = float(moving.min(initial=values[-1])), float(values.max(initial=0))
+        return least if least > _TEN_DIGITS * most else _smallest(problem), most
     singular = not problem.l2 and (source.m < live.sum() or not problem.variance[live[1:]].all())
     least, most = _lanczos(problem, both=not singular)
-    return 0.0 if singular or least < 16 * EPS * most else least, most
+    return 0.0 if singular or least < _ROUNDING * most else least, most
 
 
 def _hessian(problem: Problem) -> Floats:
@@ -66,7 +68,7 @@ def _smallest(problem: Problem) -> float:
         return 0.0
     matrix = problem.covariance()[live][:, live] + problem.l2 * np.eye(len(spread))
     values, vectors = np.linalg.eigh(matrix / spread / spread[:, None])
-    if len(values) and values[0] <= 16 * EPS * len(values) * values[-1]:
+    if len(values) and values[0] <= _ROUNDING * len(values) * values[-1]:
         return 0.0
     slopes = vectors / np.sqrt(values) / spread[:, None]  # the inverse is root @ root.T
     root = np.zeros((1 + len(spread), 1 + len(spread)))
@@ -92,7 +94,7 @@ def _lanczos(problem: Problem, *, both: bool) -> tuple[float, float]:
         diagonal.append((curve * vector).sum())
         curve -= diagonal[-1] * vector + beside[-1] * behind
         beside.append(math.sqrt((curve * curve).sum()))
-        exhausted = beside[-1] <= 16 * EPS * max(diagonal)
+        exhausted = beside[-1] <= _ROUNDING * max(diagonal)
         if exhausted or step % _CHECK_EVERY == 0:
             values = np.linalg.eigvalsh(np.diag(diagonal) + np.diag(beside[1:-1], -1))
             settled = math.isclose(values[-1], most, rel_tol=_SETTLED[0]) and (

@@ -14,7 +14,7 @@ from fastgd._inputs.options import (
     read_schedule,
     read_threads,
 )
-from fastgd._large.door import open_data
+from fastgd._large.route import open_data
 from fastgd._result import FitResult
 from fastgd._solve.loop import solve
 
@@ -77,7 +77,8 @@ def fit(
         Keep θ in ``path`` at step 0, at every multiple of this, and at the last step.
     callback : callable, optional
         ``callback(step, theta, cost)`` runs after every ``record_every`` steps, or after every
-        step if that is not given. A true return value stops the run.
+        step if that is not given. A true return value stops the run at that step. The steps
+        themselves may be computed up to a millisecond ahead.
     progress : bool
         Show a progress bar. Needs tqdm.
     method : "auto", "fused" or "gram"

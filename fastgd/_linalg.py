@@ -11,6 +11,7 @@ from fastgd._kernels.products import BAND
 from fastgd._kernels.simd import LANES
 from fastgd._types import EPS, Floats
 
+RESOLVED = 1e-10  # an eigenvalue of a Gram matrix below this is too close to its rounding
 _LAPACK_UP_TO = 48  # rows: it stays on one thread, and needs no compiling
 _COLUMNS_AT_ONCE = 8 * LANES  # before returning to Python, for Ctrl-C
 _PROBES = 6  # random vectors: all fall 100 times short of the trace once in 100,000 times

@@ -39,11 +39,12 @@ def suits_matrix(size: int, data_bytes: int) -> bool:
     return fits_matrix(size) and 8 * size * size <= max(2 * data_bytes, _TRIFLE)
 
 
-def require_matrix(size: int) -> None:
+def require_matrix(
+    size: int, user: str = "method='gram'", remedy: str = "Use method='auto' or 'fused'."
+) -> None:
     """Raise ValueError unless they fit."""
     if not fits_matrix(size):
         raise ValueError(
-            f"method='gram' needs a few {size:,} × {size:,} matrices of "
-            f"{8 * size**2 / 1e9:,.1f} GB each, which is too much here. "
-            "Use method='auto' or 'fused'."
+            f"{user} needs a few {size:,} × {size:,} matrices of "
+            f"{8 * size**2 / 1e9:,.1f} GB each, which is too much here. {remedy}"
         )

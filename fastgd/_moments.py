@@ -9,9 +9,9 @@ from fastgd._fit import run
 from fastgd._inputs import tables
 from fastgd._inputs.data import Columns
 from fastgd._inputs.options import Callback, read_objective, read_schedule, read_threads
-from fastgd._large.door import pile_of
 from fastgd._large.pieces import Part, length
 from fastgd._large.pile import Pile, Piled
+from fastgd._large.route import pile_of
 from fastgd._result import FitResult
 from fastgd._sources.digest import Digest
 

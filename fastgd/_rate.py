@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 from fastgd._curvature import by_matrix, extreme_eigenvalues
 from fastgd._inputs.data import NO_TARGETS
 from fastgd._inputs.options import read_objective, read_threads
-from fastgd._large.door import open_data
+from fastgd._large.route import open_data
 from fastgd._problem import Problem
 
 

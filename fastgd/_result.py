@@ -9,8 +9,8 @@ import numpy as np
 from fastgd._inputs.data import as_source, check_finite, read_matrix
 from fastgd._inputs.options import read_threads
 from fastgd._kernels.products import MEAN, VARIANCE
-from fastgd._large.door import open_data
-from fastgd._large.pieces import is_dask
+from fastgd._large.pieces import any_dask, is_dask
+from fastgd._large.route import open_data, open_in_place
 from fastgd._sources.in_memory import InMemory
 from fastgd._types import Floats
 
@@ -112,18 +112,19 @@ class FitResult:
 
         A constant target scores 1 if it is met, and otherwise 0. `Moments` need no ``y``.
         """
-        method = "fused" if isinstance(X, np.memmap) else "auto"  # one pass either way
-        data = open_data(
-            X, y, None, read_threads(threads), method=method, wanted=self.feature_names
-        )
+        threads, names = read_threads(threads), self.feature_names
+        if any_dask(X, y, None):
+            data = open_data(X, y, None, threads, wanted=names)
+        else:
+            data = open_in_place(X, y, None, threads, names)
         source, theta = data.source, self._parameters()
         self._check_width((source.m, source.n))
         if source.k != len(theta):
             raise ValueError(f"y has {source.k} columns, but the model has {len(theta)} targets.")
         errors, targets = 2 * source.cost(theta), source
         if not np.isfinite(errors).all():
-            data.check_values()
-        if isinstance(source, InMemory):  # X need not be read again
+            data.summary(full=False)  # raises if the data is to blame
+        if isinstance(source, InMemory):  # their variances, with one of them in the place of X
             targets = as_source(source.y[0], source.y, None, source.threads)
         moments = data.read(targets.summary, False).moments[:, 1 : 1 + source.k]
         variance, missed = moments[VARIANCE], ~(errors <= (1e-12 * moments[MEAN]) ** 2)

@@ -18,13 +18,15 @@ class Trace:
 
     def __init__(self, problem: Problem, schedule: Schedule, start: Floats) -> None:
         self._problem, self._schedule = problem, schedule
-        self.every = schedule.record_every or int(schedule.callback is not None)  # wants θ
+        self._recording = schedule.record_every > 0
+        # θ is wanted, for the path or the callback, at each multiple of this; 0 for never.
+        self.every = schedule.record_every or int(schedule.callback is not None)
         self.last = _affordable_steps(schedule, *start.shape)
         self.step = 0
         self.stopped = False  # by the callback
         room = self.last if schedule.tol is None else min(self.last, _FIRST_ROOM // len(start))
         self._history = np.empty((1 + room, len(start)))
-        self._path = [problem.write(start[None])] if schedule.record_every else []
+        self._path = [problem.write(start[None])] if self._recording else []
         self._bar = _progress_bar(schedule) if schedule.progress else None
 
     def history(self, stop: int) -> Floats:
@@ -40,30 +42,31 @@ class Trace:
 
     def advance(self, step: int, path: Floats | None) -> None:
         """Move on to ``step``, whose history is filled in, by way of ``path``."""
-        if path is not None and self._path:
+        if path is not None and self._recording:
             self._path.append(self._problem.write(path))
-        if self._bar is not None:
-            self._bar.set_postfix_str(f"cost {self._history[step].sum():.6g}", refresh=False)
-            self._bar.update(step - self.step)
+        self._show(step)
         self.step = step
 
-    def call_back(self, stop: int, path: Floats | None) -> int:
-        """Tell the callback of the steps in ``path``, up to ``stop``, and return where to go to.
-
-        That is ``stop``, unless the callback ends the run on the way.
-        """
+    def call_back(self, stop: int, path: Floats | None) -> int | None:
+        """Tell the callback of ``path``, as far as ``stop``. Return any step that it stops at."""
         callback = self._schedule.callback
         if callback is None or path is None:
-            return stop
-        first = (self.step // self.every + 1) * self.every
-        costs = self._history[first : stop + 1 : self.every]
+            return None
+        steps = range((self.step // self.every + 1) * self.every, stop + 1, self.every)
+        costs = self._history[steps.start : steps.stop : steps.step]
         told = costs[:, 0].tolist() if self._problem.layout.flat else costs.copy()
-        steps = range(first, stop + 1, self.every)
-        for step, theta, cost in zip(steps, self._problem.write(path), told, strict=False):
+        thetas = self._problem.write(path[: len(steps)])
+        for step, theta, cost in zip(steps, thetas, told, strict=True):
+            self._show(step)
             if callback(step, theta, cost):
                 self.stopped = True
                 return step
-        return stop
+        return None
+
+    def _show(self, step: int) -> None:
+        if self._bar is not None:
+            self._bar.set_postfix_str(f"cost {self._history[step].sum():.6g}", refresh=False)
+            self._bar.update(step - self._bar.n)
 
     def close(self) -> None:
         if self._bar is not None:
@@ -77,7 +80,7 @@ class Trace:
         if len(self._history) > step + 1:
             history = history.copy()  # lets the unused room go
         path = steps = None
-        if self._path:
+        if self._recording:
             extra = step % self.every != 0
             path = np.concatenate(self._path + [theta[None]] * extra)
             steps = np.array([*range(0, step + 1, self.every), *[step] * extra])

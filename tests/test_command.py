@@ -184,6 +184,19 @@ def test_parquet(fastgd):
     assert "row 3, column 'rooms'" in fastgd("fit data.csv", frame.to_parquet(), fails=True)
 
 
+def test_parquet_with_a_labelled_row_of_totals(fastgd):
+    frame = pd.DataFrame(
+        {"x": [1, 2, 3, 2.0], "kind": ["a", None, "c", "Mean"], "y": [3, 5, 10, 6]}
+    )
+    content = frame.to_parquet(row_group_size=3)
+    assert "row 4 looks like" in fastgd("fit data.csv --features x", content, fails=True)
+
+
+@pytest.mark.parametrize("footer", ['""', "\xa0", '"\nnote"', 'note\n"","",""\n,\n'])
+def test_a_footer_that_is_nearly_blank_counts_as_a_row(fastgd, footer):
+    assert_close(fastgd("fit data.csv --json --skip-footer 1", CLEAN + footer)["theta"], THETA)
+
+
 def test_a_file_of_several_blocks(fastgd):
     content = HEADER + "\n" + BARE * 150_000
     assert_close(fastgd("fit data.csv --json", content)["theta"], THETA)

@@ -204,3 +204,10 @@ def test_copies_share_equally_beside_nearly_dependent_columns():
     X = np.column_stack([Z[:, 0], 2 * Z[:, 0], 1.7e9 + 1e5 * Z[:, 1], np.ones(300)])
     coef = fastgd.fit(X, y, fit_intercept=False).coef
     assert coef[1] / coef[0] == pytest.approx(0.5, rel=1e-7)
+
+
+def test_a_tiny_penalty_shares_out_copies_beside_nearly_dependent_columns():
+    a, b, c, noise = np.random.default_rng(0).integers(-8, 9, size=(4, 40)).astype(float)
+    X = np.column_stack([a * 2**20, (a + 4096) * 2**20, b, b + c / 2**20])
+    coef = fastgd.fit(X, a + b + noise / 4, l2=1e-9).coef
+    assert coef[1] / coef[0] == pytest.approx(1, rel=1e-7)

@@ -60,6 +60,7 @@ def test_wide_data_needs_no_matrix_of_its_columns():
         lambda: fastgd.fit(X, y, 1e-5, 3, method="gram"),
         lambda: fastgd.fit(X, y),
         lambda: fastgd.learning_rate(X),
+        lambda: fastgd.fit(X[:10], y[:10], 1e-5, 3000, callback=lambda step, *_: step == 50),
     ):
         assert extra_bytes(call) < 0.2 * X.nbytes
 

@@ -257,7 +257,7 @@ def test_memory_does_not_grow_with_the_pieces():
 @pytest.fixture
 def mapped(tmp_path, monkeypatch):
     """A memory map of several slabs."""
-    monkeypatch.setattr("fastgd._large.door.SLAB_BYTES", 100_000)
+    monkeypatch.setattr("fastgd._large.route.SLAB_BYTES", 100_000)
     X, y = problem(20_000, 3)
     np.save(tmp_path / "X.npy", X)
     return np.load(tmp_path / "X.npy", mmap_mode="r+"), y

@@ -37,10 +37,10 @@ def draw(options: Namespace, result: FitResult, table: Table) -> None:
     from fastgd import plot  # noqa: PLC0415 (needs an extra)
     from fastgd.plot._sample import Excerpt  # noqa: PLC0415
 
-    X: Any = Named(table.sample[:-1].T, tuple(table.features))
+    X: Any = Named(table.drawn[:-1].T, tuple(table.features))
     if table.y is None:
         X = Excerpt(X, table.X)
-    data = X, Named(table.sample[-1], (table.target,))
+    data = X, Named(table.drawn[-1], (table.target,))
     with warnings.catch_warnings(record=True) as caught:
         if options.plot:
             plot.overview(result, *data, l2=options.l2).savefig(options.plot, dpi=130)

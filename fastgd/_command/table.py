@@ -22,7 +22,7 @@ class Table(NamedTuple):
     rows: int
     features: list[str]
     target: str
-    sample: Floats  # a row for each feature and the target; all of the table, if X is an array
+    drawn: Floats  # a row for each feature and the target: all the values, or a sample for Moments
     ignored: list[str]  # columns
     dropped: int  # rows, at the user's request
 
@@ -34,7 +34,7 @@ class Table(NamedTuple):
 def gather(batches: Iterable[tuple[Floats, int]], selection: Selection, *, sample: bool) -> Table:
     """Read to the end, in memory that does not grow unless there are too many columns for that."""
     held: list[Floats] = []
-    moments, drawn, rows, dropped = Moments(), _Reservoir(), 0, 0
+    moments, reservoir, rows, dropped = Moments(), _Reservoir(), 0, 0
     for values, lost in batches:
         held.append(values)
         rows, dropped, n = rows + values.shape[1], dropped + lost, len(values) - 1
@@ -42,13 +42,13 @@ def gather(batches: Iterable[tuple[Floats, int]], selection: Selection, *, sampl
             for piece in held:
                 moments.update(piece[:-1].T, piece[-1], threads=1)  # the reader has the cores
                 if sample:
-                    drawn.offer(piece)
+                    reservoir.offer(piece)
             held.clear()
     *features, target = selection.chosen
     if held:
         table = Table.of(np.hstack(held), features, target)
     else:
-        table = Table(moments, None, rows, features, target, drawn.values, [], 0)
+        table = Table(moments, None, rows, features, target, reservoir.values, [], 0)
     return table._replace(ignored=selection.ignored, dropped=dropped)
 
 

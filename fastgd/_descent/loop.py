@@ -1,5 +1,6 @@
 """Drive the compiled loop in ``_kernels/steps.py``, from the start to the result."""
 
+import functools
 import time
 from typing import Any
 
@@ -17,7 +18,7 @@ from fastgd._kernels.steps import Watch, take_steps
 from fastgd._problem import Problem
 from fastgd._result import FitResult
 from fastgd._sources.dense import Dense
-from fastgd._sources.sweep import SLAB_NS
+from fastgd._sources.sweep import SLAB_NS, Crew
 from fastgd._trace import Trace
 from fastgd._types import Floats
 
@@ -74,30 +75,28 @@ class _Run:
     def _walk(self, walker: Walker, route: Route, method: str | None = None) -> bool:
         """Step until there is a reason to stop, and return whether the ``tol`` test holds."""
         trace, rate = self.trace, walker.rates(self.alpha)
-        expected_ns = step_ns(route, self.problem.source)
-        stride = int(_SHORT_STRIDE_NS / expected_ns) + 1
-        longest = trace.every * (_PATH_CHUNK // walker.point.theta.size + 1) or trace.last
+        numbers = max(walker.point.theta.size, self.origin.theta.size)  # in each θ of the path
+        longest = trace.every * (_PATH_CHUNK // numbers + 1) or trace.last
+        pace = _Pace(step_ns(route, self.problem.source), longest, walker.crew, self.watched)
         while True:
-            first, began = trace.step, time.perf_counter_ns()
             # Steps run a little ahead of a callback, and are taken back if it ends the run.
             saved = walker.save() if self.watched else None
-            most = 0 if trace.stopped else min(stride, longest, trace.last - first)
-            status, step, path = self._stride(walker, rate, first + most)
-            if first < step < trace.last:
-                actual_ns = (time.perf_counter_ns() - began + 1) / (step - first)
-                stride_ns = _SHORT_STRIDE_NS if self.watched else SLAB_NS
-                stride = min(8 * stride, int(stride_ns / actual_ns) + 1)
-                if walker.crew is not None:
-                    walker.crew.review(actual_ns / expected_ns)
-            limit = self._broken_limit() if status == steps.COST_ROSE else None
-            wanted = trace.call_back(step - (limit is not None), path)
-            if saved and trace.stopped and wanted < step:
+            stop = trace.step if trace.stopped else min(trace.step + pace.begin(), trace.last)
+            status, step, path = self._stride(walker, rate, stop)
+            if step < trace.last:
+                pace.review(step - trace.step)
+            diverged = status == steps.COST_ROSE and self.alpha > self._limit
+            if status == steps.COST_ROSE and not diverged:
+                self.guarded = False  # at a stable rate that was rounding
+            last_sound = step - 1 if diverged else step
+            ended = trace.call_back(last_sound, path)
+            if saved and ended is not None and ended < step:
                 walker.restore(*saved)
-                (status, step, path), limit = self._stride(walker, rate, wanted), None
+                status, step, path = self._stride(walker, rate, ended)
             trace.advance(step, path)
-            if limit is not None:
+            if diverged and ended is None:
                 result = trace.result(_reached(walker), False, method or route.method)
-                raise DivergenceError(limit, result, self.problem.standardize)
+                raise DivergenceError(self._limit, result, self.problem.standardize)
             converged = status == steps.CONVERGED
             if status != steps.COST_ROSE and (
                 (converged and self.early) or step == trace.last or trace.stopped
@@ -117,11 +116,30 @@ class _Run:
                 return status, step, walker.parameters(path[:count]) if count else None
             walker.refresh()
 
-    def _broken_limit(self) -> float | None:
-        """The cost rose. At a stable rate that was rounding, and need not be watched for again."""
-        limit = 2 / largest_eigenvalue(self.problem)
-        self.guarded = False
-        return limit if self.alpha > limit else None
+    @functools.cached_property
+    def _limit(self) -> float:
+        """The largest stable rate."""
+        return 2 / largest_eigenvalue(self.problem)
+
+
+class _Pace:
+    """How many steps to take before returning to Python, from how fast they have been."""
+
+    def __init__(self, expected_ns: float, longest: int, crew: Crew | None, watched: bool) -> None:
+        self._expected_ns, self._longest, self._crew = expected_ns, longest, crew
+        self._stride_ns = _SHORT_STRIDE_NS if watched else SLAB_NS
+        self._stride = int(_SHORT_STRIDE_NS / expected_ns) + 1
+
+    def begin(self) -> int:
+        self._began = time.perf_counter_ns()
+        return min(self._stride, self._longest)
+
+    def review(self, taken: int) -> None:
+        if taken:
+            actual_ns = (time.perf_counter_ns() - self._began + 1) / taken
+            self._stride = min(8 * self._stride, int(self._stride_ns / actual_ns) + 1)
+            if self._crew is not None:
+                self._crew.review(actual_ns / self._expected_ns)
 
 
 def _reached(walker: Walker) -> Floats:

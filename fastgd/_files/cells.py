@@ -22,7 +22,7 @@ class Batch(NamedTuple):
 
     values: Floats  # a row for each selected column
     cells: list[Any]  # those columns as they are in the file
-    other_cells: list[Any]  # and columns of text that were not selected
+    other_cells: Callable[[int], list[Any]]  # a row's text in the columns that were not selected
     place: Callable[[int], str]  # where a row is in the file
 
 
@@ -100,7 +100,7 @@ def _complaint(cell: Any, column: Floats, row: int, decimal: str) -> str:
 
 def _is_total(batch: Batch, row: int, sums: Floats, above: int) -> bool:
     """Whether the last row, which ``sums`` includes, sums up the rows above it."""
-    if any(_TOTAL.fullmatch(column[row].as_py()) for column in batch.other_cells):
+    if any(_TOTAL.fullmatch(cell or "") for cell in batch.other_cells(row)):
         return True
     last = batch.values[:, row]
     with np.errstate(all="ignore"):

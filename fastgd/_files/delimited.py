@@ -47,8 +47,9 @@ def read_delimited(text: TextIO, selection: Selection) -> Iterator[Batch]:
 
     for rows, values in itertools.chain([head], _ahead(read, runs)):
         _refuse_fault(rows, line, empty)
-        cells, other_cells = ([rows.cells[j] for j in group] for group in (chosen, others))
-        yield Batch(values, cells, other_cells, functools.partial(_place, line, rows.lines))
+        other_cells = functools.partial(_cells, [rows.cells[j] for j in others])
+        place = functools.partial(_place, line, rows.lines)
+        yield Batch(values, [rows.cells[j] for j in chosen], other_cells, place)
         line += rows.length
 
 
@@ -85,6 +86,10 @@ def _refuse_fault(rows: Rows, line: int, empty: list[int]) -> None:
                 f"column {j + 1} has values far below the first rows, but none in them and no "
                 "name. Remove it, or name it in a header."
             )
+
+
+def _cells(columns: list[Any], row: int) -> list[str]:
+    return [column[row].as_py() for column in columns]
 
 
 def _place(first: int, lines: Any, row: int) -> str:

@@ -25,6 +25,11 @@ class Dialect(NamedTuple):
     width: int
     skip: int  # lines before the first row of data
 
+    def blank_row(self) -> str:
+        """A pattern for a line of bare separators, or a whole row of empty cells."""
+        gap, cell = re.escape(self.delimiter), r'(?:"[ \t]*"| *)'
+        return f"[ \t{gap}]*|{cell}(?:{gap}{cell}){{{self.width - 1}}}"
+
 
 def tabulate(text: str) -> str:
     """Turn runs of spaces between cells into tabs."""

@@ -31,9 +31,29 @@ def read_parquet(file: BinaryIO, selection: Selection) -> Iterator[Batch]:
             break
         columns = [cells[name][: stop - start] for name in names]
         values = np.array([to_numbers(column, ".") for column in columns])
-        yield Batch(values, columns, [], functools.partial(_place, start))
+        other_cells = functools.partial(_text_cells, source, names, start)
+        yield Batch(values, columns, other_cells, functools.partial(_place, start))
         start += len(cells)
 
 
-def _place(start: int, row: Any) -> str:
+def _text_cells(source: Any, selected: list[str], start: int, row: int) -> list[Any]:
+    """Read them from their row group, which is done for one row of a file."""
+    names = [
+        field.name
+        for field in source.schema_arrow
+        if "string" in str(field.type) and not field.type.num_fields and field.name not in selected
+    ]
+    row += start
+    for group in range(source.num_row_groups if names else 0):
+        if row >= (height := source.metadata.row_group(group).num_rows):
+            row -= height
+            continue
+        for cells in source.iter_batches(row_groups=[group], columns=names):
+            if row < len(cells):
+                return [column[row].as_py() for column in cells.columns]
+            row -= len(cells)
+    return []
+
+
+def _place(start: int, row: int) -> str:
     return f"row {start + row + 1}"

@@ -1,5 +1,6 @@
 """One run of delimited text as cells, through Arrow's CSV reader."""
 
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -57,7 +58,7 @@ def parse(run: str, dialect: Dialect, numeric: Sequence[int] = ()) -> Rows:
     faults = [
         (line, _RAGGED.format(dialect.width, text))
         for line, text in odd
-        if text.strip(" \t" + dialect.delimiter)
+        if not re.fullmatch(dialect.blank_row(), text)
     ][:1]
     if in_quotes(run, dialect.delimiter):
         faults.insert(0, (length - 1, "opens a quote that is never closed. Close or remove it."))

@@ -12,7 +12,6 @@ from fastgd._files.request import Request
 _HEAD_LINES = 60
 _RUN_CHARACTERS = 1 << 22
 _LONGEST_CELL = 1 << 22  # characters: a quote that is open for so long was left so by mistake
-_BLANK = " \t\n,;|"
 
 
 def read_runs(text: TextIO, request: Request) -> tuple[Dialect, Iterator[str]]:
@@ -20,14 +19,14 @@ def read_runs(text: TextIO, request: Request) -> tuple[Dialect, Iterator[str]]:
     head, wanted = list(itertools.islice(text, request.skip)), _HEAD_LINES
     while wanted and (line := text.readline()):
         head.append(line.removeprefix("\ufeff"))
-        wanted -= bool(line.strip(_BLANK))
+        wanted -= any(map(str.isalnum, line))
     dialect = find_dialect(head, request)
     runs = _runs("".join(head[dialect.skip :]), text, dialect.delimiter)
     if dialect.delimiter == SPACES:
         dialect, runs = dialect._replace(delimiter="\t"), map(tabulate, runs)
     if request.skip_footer:
-        runs = _without_footer(runs, request.skip_footer, dialect.delimiter)
-    return dialect, runs
+        runs = _without_footer(runs, request.skip_footer, dialect)
+    return dialect, filter(None, runs)
 
 
 def in_quotes(text: str, delimiter: str, before: bool = False) -> bool:
@@ -59,29 +58,30 @@ def _runs(start: str, text: TextIO, delimiter: str) -> Iterator[str]:
         start = ""
 
 
-def _without_footer(runs: Iterator[str], rows: int, delimiter: str) -> Iterator[str]:
+def _without_footer(runs: Iterator[str], rows: int, dialect: Dialect) -> Iterator[str]:
     """Hold back enough runs to have the last ``rows`` rows that are not blank, and drop those."""
-    filled = re.compile(f'^.*?[^\\s"{re.escape(delimiter)}]', re.MULTILINE)
-
-    def starts(run: str) -> Iterator[int]:
-        """Of the rows that are not blank. A quote that is never closed joins no lines."""
-        quoted = '"' in run and not in_quotes(run, delimiter)
-        inside, done = False, 0
-        for match in filled.finditer(run):
-            if quoted:
-                inside, done = (
-                    in_quotes(run[done : match.start()], delimiter, inside),
-                    match.start(),
-                )
-            if not inside:
-                yield match.start()
-
     held: deque[tuple[str, int]] = deque()
+    below = 0  # rows after the first run that is held
     for run in runs:
-        held.append((run, sum(1 for _ in itertools.islice(starts(run), rows))))
-        while sum(count for _, count in held) - held[0][1] >= rows:
+        count = sum(1 for _ in itertools.islice(_row_starts(run, dialect), rows))
+        below += count if held else 0
+        held.append((run, count))
+        while below >= rows:
             yield held.popleft()[0]
-    (run, _), *below = held or [("", 0)]
-    footer = deque(starts(run), maxlen=rows - sum(count for _, count in below))
-    if footer and footer[0]:
-        yield run[: footer[0]]
+            below -= held[0][1]
+    if held:
+        run = held[0][0]
+        footer = deque(_row_starts(run, dialect), maxlen=rows - below)
+        yield run[: footer[0]] if footer else run
+
+
+def _row_starts(run: str, dialect: Dialect) -> Iterator[int]:
+    """Where each row that is not blank starts. A quote that is never closed joins no lines."""
+    quoted = '"' in run and not in_quotes(run, dialect.delimiter)
+    inside, done = False, 0
+    for match in re.finditer(f"^(?!(?:{dialect.blank_row()})$).", run, re.MULTILINE):
+        if quoted:
+            inside = in_quotes(run[done : match.start()], dialect.delimiter, inside)
+            done = match.start()
+        if not inside:
+            yield match.start()

@@ -15,7 +15,7 @@ from fastgd._types import Floats
 # Parts wait until there are enough to be worth merging:
 _MOST_PARTS = 128
 _MOST_ROWS = 3  # times n
-_TRIFLE = 1 << 15  # but this many numbers may always wait
+_FEW_NUMBERS = 1 << 15  # but this many numbers may always wait
 
 
 class Pile(NamedTuple):
@@ -30,7 +30,7 @@ class Pile(NamedTuple):
             columns, digest = _match(self.columns, columns, part.value)
             part = Part(part.weight, digest)
         pile = Pile(columns, (*self.parts, part), self.height + len(part.value.rows))
-        most = max(_MOST_ROWS * columns.n, _TRIFLE // (columns.n + columns.k))
+        most = max(_MOST_ROWS * columns.n, _FEW_NUMBERS // (columns.n + columns.k))
         crowded = pile.height > most or len(pile.parts) > _MOST_PARTS
         return pile.shrunk(threads) if crowded else pile
 

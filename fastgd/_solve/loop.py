@@ -57,7 +57,8 @@ def solve(
             count = trace.step + 1
             trace.history(count)[1] = step.cost
             path = step.theta[None] if trace.records(count) else None
-            trace.advance(trace.call_back(count, path), path)
+            trace.call_back(count, path)
+            trace.advance(count, path)
     finally:
         trace.close()
     return trace.result(step.theta, step.final, method), trace.stopped

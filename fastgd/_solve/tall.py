@@ -1,19 +1,20 @@
 """Direct solvers that hold an n × n matrix."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from fastgd._condense import condense
 from fastgd._kernels.steps import Point
-from fastgd._linalg import Inverse, invert, norm, rescale
+from fastgd._linalg import RESOLVED, Inverse, invert, norm, rescale
 from fastgd._solve.newton import newton
 from fastgd._solve.standard import Standard, Step, Steps
 from fastgd._sources.digest import Digest
 from fastgd._sources.in_memory import InMemory
-from fastgd._types import Floats
+from fastgd._types import EPS, Floats
 
-RESOLVED = 1e-10  # an eigenvalue of a Gram matrix below this is too close to its rounding
-_CLEAR = 1e-5  # and one below this gets mixed into the null directions
-_UNINVOLVED = 1e-13  # a column's part in the null directions that is only rounding
+_CLEAR = 1e-5  # an eigenvalue below this gets mixed into the null directions
+_MIXING = 64 * EPS  # a column's part in the null directions that is only rounding
 _PROBES = 2  # random directions: one alone could miss by chance
 
 
@@ -52,30 +53,51 @@ def by_digest(standard: Standard, start: Point) -> Steps:
         source = condense(source, standard.problem.full_summary())
     assert isinstance(source, Digest)
     rows = source.rows if standard.intercept else source.rows_about_zero()
-    columns, unit = rows[:, k:][:, live] * standard.unit[live], standard.unit[live]
     gaps = rows[:, :k] - rows[:, k:] @ start.theta[:, 1:].T
-    left, values, right = np.linalg.svd(columns, full_matrices=len(columns) < len(unit))
-    directions = np.zeros((len(values), source.n))
-    directions[:, live] = right[: len(values)]
-    kept = values > standard.null_below(directions, values.max(initial=0))
-    null = np.vstack([right[: len(values)][~kept], right[len(values) :]])
-    values, gaps = values[kept], left[:, kept].T @ gaps
-    basis = _shortest(directions[kept][:, live], null, unit if standard.l2 else 1.0)
+    columns = (rows[:, k:] * standard.unit)[:, live]
+    system, null = _diagonalise(standard, columns, gaps)
     if standard.l2:  # then the start has no slopes
-        system = np.vstack([np.diag(values), np.sqrt(standard.l2) * (basis * unit).T])
-        left, values, right = np.linalg.svd(system, full_matrices=False)
-        gaps, basis = left[: len(gaps)].T @ gaps, right @ basis
+        system = _penalise(system, null, standard.unit[live], standard.l2)
+    else:
+        system = system._replace(basis=system.basis - system.basis @ null.T @ null)
+
     move = np.zeros((k, source.n))
-    move[:, live] = gaps.T / values @ basis
+    move[:, live] = system.gaps.T / system.values @ system.basis
     point = standard.evaluate(standard.move(start, move))
     theta, cost = standard.move(point, np.zeros_like(move)), standard.best_cost(point)
-    yield Step(theta, cost, standard.vouches(theta, cost, (values**-2).sum()))
+    yield Step(theta, cost, standard.vouches(theta, cost, (system.values**-2).sum()))
 
 
-def _shortest(directions: Floats, null: Floats, units: Floats | float) -> Floats:
-    """The directions, with whatever of ``null`` added makes them shortest in these ``units``."""
-    if not null.size:
-        return directions
-    # In other units, the rounding in a column that has no part in them could outweigh the rest.
-    null = null * (norm(null.T) > _UNINVOLVED)
-    return directions - np.linalg.lstsq((null * units).T, (directions * units).T, 0)[0].T @ null
+class _Diagonal(NamedTuple):
+    """``‖values * a − gaps‖²``, which is 2 J less a constant, for the move ``a @ basis``."""
+
+    values: Floats
+    gaps: Floats
+    basis: Floats
+
+
+def _diagonalise(standard: Standard, columns: Floats, gaps: Floats) -> tuple[_Diagonal, Floats]:
+    """The squared error of ``columns @ move − gaps``, and the moves that leave it as it is."""
+    left, values, right = np.linalg.svd(columns, full_matrices=len(columns) < columns.shape[1])
+    largest, directions = values.max(initial=0), np.zeros((len(right), standard.source.n))
+    directions[:, standard.unit > 0] = right
+    floors = standard.null_below(directions, largest)
+    kept = np.pad(values, (0, len(right) - len(values))) > floors
+    values, null = values[kept[: len(values)]], right[~kept]
+    # Rounding mixes the weakest direction into the null ones. In other units it would swamp them.
+    for rounding in (_MIXING * largest / values.min(initial=np.inf), _MIXING):
+        cleaned = null * (norm(null.T) > rounding)
+        if (norm(cleaned @ columns.T) <= 2 * floors[~kept]).all() and (norm(cleaned) > 0.99).all():
+            null = cleaned
+            break
+    return _Diagonal(values, (left.T @ gaps)[kept[: len(left.T)]], right[kept]), null
+
+
+def _penalise(system: _Diagonal, null: Floats, unit: Floats, l2: float) -> _Diagonal:
+    """Add ``l2 ‖move * unit‖²``, with each move made as short as the ``null`` ones can make it."""
+    values, gaps, basis = system
+    if null.size:
+        basis = basis - np.linalg.lstsq((null * unit).T, (basis * unit).T, 0)[0].T @ null
+    stacked = np.vstack([np.diag(values), np.sqrt(l2) * (basis * unit).T])
+    left, values, right = np.linalg.svd(stacked, full_matrices=False)
+    return _Diagonal(values, left[: len(gaps)].T @ gaps, right @ basis)

@@ -10,10 +10,9 @@ import numpy as np
 
 from fastgd._inputs.options import DEFAULT_TOL
 from fastgd._kernels.steps import Point
-from fastgd._linalg import Inverse, invert, norm, slices
+from fastgd._linalg import RESOLVED, Inverse, invert, norm, slices
 from fastgd._solve.newton import newton
 from fastgd._solve.standard import Standard, Step, Steps
-from fastgd._solve.tall import RESOLVED
 from fastgd._sources.dense import Dense
 from fastgd._types import Floats
 

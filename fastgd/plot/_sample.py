@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastgd._inputs.data import read_data
-from fastgd._large.door import open_data
+from fastgd._large.route import open_data
 from fastgd._moments import Moments
 from fastgd._result import FitResult
 from fastgd._sources.in_memory import InMemory
