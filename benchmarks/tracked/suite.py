@@ -3,6 +3,8 @@
 import timeit
 import tracemalloc
 
+import fastgd
+
 from .workloads import CALLS, SHAPES, STEPS, data, rows, surface
 
 
@@ -66,6 +68,18 @@ class Surface:
 
     def time_grid(self):
         surface(*self.data)
+
+
+class Pieces:
+    params = ([(100, 5), (rows(16) // 8, 16), (rows(350) // 8, 350)],)
+    param_names = ("piece",)
+
+    def setup(self, piece):
+        self.piece = data(*piece)
+        self.time_eight_and_a_fit(piece)
+
+    def time_eight_and_a_fit(self, piece):
+        sum(fastgd.Moments().update(*self.piece) for _ in range(8)).fit()
 
 
 class StartUp:

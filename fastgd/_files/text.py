@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TextIO
 
 from fastgd._files.dialect import SPACES, Dialect, find_dialect, tabulate
@@ -21,9 +21,10 @@ def read_runs(text: TextIO, request: Request) -> tuple[Dialect, Iterator[str]]:
         head.append(line.removeprefix("\ufeff"))
         wanted -= any(map(str.isalnum, line))
     dialect = find_dialect(head, request)
-    runs = _runs("".join(head[dialect.skip :]), text, dialect.delimiter)
+    tidy: Callable[[str], str] = str
     if dialect.delimiter == SPACES:
-        dialect, runs = dialect._replace(delimiter="\t"), map(tabulate, runs)
+        dialect, tidy = dialect._replace(delimiter="\t"), tabulate
+    runs = _runs("".join(head[dialect.skip :]), text, tidy, dialect.delimiter)
     if request.skip_footer:
         runs = _without_footer(runs, request.skip_footer, dialect)
     return dialect, filter(None, runs)
@@ -47,14 +48,14 @@ def in_quotes(text: str, delimiter: str, before: bool = False) -> bool:
     return inside != before
 
 
-def _runs(start: str, text: TextIO, delimiter: str) -> Iterator[str]:
+def _runs(start: str, text: TextIO, tidy: Callable[[str], str], delimiter: str) -> Iterator[str]:
     while run := start + text.read(_RUN_CHARACTERS) + text.readline():
-        rest, room = [], _LONGEST_CELL
-        inside = delimiter != SPACES and in_quotes(run, delimiter)
+        parts, room = [tidy(run)], _LONGEST_CELL
+        inside = in_quotes(parts[0], delimiter)
         while inside and room > 0 and (line := text.readline()):
-            rest.append(line)
-            inside, room = in_quotes(line, delimiter, before=True), room - len(line)
-        yield "".join([run, *rest])
+            parts.append(tidy(line))
+            inside, room = in_quotes(parts[-1], delimiter, before=True), room - len(line)
+        yield "".join(parts)
         start = ""
 
 
