@@ -1,6 +1,7 @@
 """FitResult."""
 
 import dataclasses
+import doctest
 import pickle
 import weakref
 
@@ -80,3 +81,12 @@ def test_it_prints_as_a_short_summary():
         "  cost        0.25"
     )
     assert len(repr(fastgd.fit(*problem(9, 500), 1e-3, 5)).splitlines()) == 10
+
+
+@pytest.mark.parametrize("public", [fastgd.FitResult, fastgd.Moments])
+def test_the_examples_in_a_public_class(public):
+    """pytest cannot find them, because these classes give ``fastgd`` as their module."""
+    runner = doctest.DocTestRunner()
+    for examples in doctest.DocTestFinder().find(public, module=False, globs=vars(fastgd)):
+        runner.run(examples)
+    assert runner.tries > runner.failures == 0
