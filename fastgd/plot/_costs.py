@@ -73,9 +73,9 @@ def _finish(ax: Axes, title: str, costs: Floats, ceiling: float) -> None:
     if len(costs) and costs.max() > _LOG_FROM * costs.min():
         ax.set_yscale("log")
         ax.yaxis.set_minor_formatter(LogFormatter(labelOnlyBase=True))
-        limits = costs.min() / 1.5, costs.max() * 1.5
+        limits = float(costs.min()) / 1.5, float(costs.max()) * 1.5
     elif len(costs):
-        limits = 0, costs.max() * 1.05
+        limits = 0.0, float(costs.max()) * 1.05
     if len(costs) and ceiling < np.inf:
         ax.set_ylim(limits)
     ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 2.5, 5, 10]))
