@@ -55,14 +55,15 @@ def parse(run: str, dialect: Dialect, numeric: Sequence[int] = ()) -> Rows:
     lines = np.delete(np.arange(length), [line for line, _ in odd]) if odd else range(length)
     if not numeric and (filled := _filled_rows(cells)) is not None:
         cells, lines = [column.take(filled) for column in cells], np.asarray(lines)[filled]
-    faults = [
+    ragged = (
         (line, _RAGGED.format(dialect.width, text))
         for line, text in odd
         if not re.fullmatch(dialect.blank_row(), text)
-    ][:1]
-    if in_quotes(run, dialect.delimiter):
-        faults.insert(0, (length - 1, "opens a quote that is never closed. Close or remove it."))
-    return Rows(cells, lines, min(faults, key=lambda fault: fault[0], default=None), length)
+    )
+    fault = next(ragged, None)
+    if in_quotes(run, dialect.delimiter) and (fault is None or fault[0] == length - 1):
+        fault = length - 1, "opens a quote that is never closed. Close or remove it."
+    return Rows(cells, lines, fault, length)
 
 
 def is_blank(column: Any) -> Any:
