@@ -1,4 +1,4 @@
-"""Dask data as a source, for when it is too wide to condense or is read just once anyway."""
+"""Dask data as a source, for when it is too wide to condense or the method is fused."""
 
 import functools
 from collections.abc import Sequence
