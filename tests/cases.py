@@ -30,10 +30,23 @@ def stable_rate(X):
     return 1 / (1 + np.square(X, dtype=float).sum() / len(X))
 
 
-def assert_close(actual, expected, rtol=1e-9):
-    """Equal shapes, and entries equal relative to the largest."""
-    assert np.shape(actual) == np.shape(expected)
-    np.testing.assert_allclose(actual, expected, rtol=0, atol=rtol * np.max(np.abs(expected)))
+def assert_close(actual, expected, rtol=1e-9, scale=0.0):
+    """Equal shapes, and each entry equal relative to its own size.
+
+    An entry that may be zero, or near zero by chance, needs a ``scale`` in its own units.
+    """
+    actual, expected = np.asarray(actual, float), np.asarray(expected, float)
+    assert actual.shape == expected.shape
+    size = np.maximum(np.abs(expected), scale)
+    wrong = ~(np.abs(actual - expected) <= rtol * size)
+    assert not wrong.any(), f"{actual[wrong][:5]} should be {expected[wrong][:5]}"
+
+
+def parameter_scales(X, theta):
+    """For each parameter, the size that would give it a typical effect on the predictions."""
+    spread = reference.design(X, False).std(axis=0)
+    typical = np.sqrt(np.mean((theta[-len(spread) :] * spread) ** 2))
+    return typical / np.append(1, np.where(spread > 0, spread, np.inf))[-len(theta) :]
 
 
 def assert_textbook(X, y, alpha, iters, *, method, given=None, threads=None, **options):

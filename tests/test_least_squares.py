@@ -10,14 +10,15 @@ from sklearn.linear_model import Ridge
 
 import fastgd
 from tests import reference
-from tests.cases import assert_close, both_methods, every_method, problem, weights
+from tests.cases import assert_close, both_methods, every_method, parameter_scales, problem, weights
 
 
 def assert_minimum(X, y, method, rtol=None, **options):
     result = fastgd.fit(X, y, method=method, **options)
     expected = reference.least_squares(X, y, **options)
     assert result.converged
-    assert_close(result.theta, expected, rtol or (1e-7 if result.method == "fused" else 1e-10))
+    rtol = rtol or (1e-7 if result.method == "fused" else 1e-10)
+    assert_close(result.theta, expected, rtol, parameter_scales(X, expected))
     exact = fastgd.cost(X, y, result.theta, **options)
     assert result.cost == pytest.approx(exact, rel=1e-6, abs=1e-15 * np.var(y))
     return result
@@ -96,7 +97,7 @@ def test_a_difference_of_timestamps_is_seen_to_be_redundant():
 def test_of_many_solutions_it_gives_the_nearest_to_the_start(method):
     x = np.array([1.0, 2, 4])
     result = fastgd.fit(np.column_stack([x, x]), 6 * x, theta0=[0, 2, 0], method=method)
-    assert_close(result.theta, [0, 4, 2], 1e-8)
+    assert_close(result.theta, [0, 4, 2], 1e-8, scale=1)
 
 
 @every_method
@@ -127,7 +128,8 @@ def test_millisecond_timestamps(method, m):
 def test_a_large_offset_in_the_target_costs_no_digits(method):
     X, y = problem(400, 20)
     y = np.round(1000 * y)
-    assert_close(fastgd.fit(X, y + 1.7e12, method=method).coef, fastgd.fit(X, y).coef, 1e-8)
+    expected = reference.least_squares(X, y)[1:]
+    assert_close(fastgd.fit(X, y + 1.7e12, method=method).coef, expected, 1e-8, scale=1000)
 
 
 def test_weights_that_underflow_count_as_zero():
@@ -157,13 +159,12 @@ def test_a_wrong_answer_is_never_called_converged(method, m, n, smallest, noise)
         assert_close(result.theta, reference.least_squares(X, y), max(1e-7, 1e-13 / smallest))
 
 
-def test_one_flat_direction_cannot_hide_from_conjugate_gradients():
-    X, _ = problem(500, 5)
+def test_conjugate_gradients_warn_of_a_direction_too_flat_to_resolve():
+    X, y = problem(500, 5)
     X[:, 4] = X[:, 0] + 1e-8 * X[:, 4]
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", fastgd.ConvergenceWarning)
-        result = fastgd.fit(X, X @ [1, 2, 3, 4, 5], method="fused")
-    assert not result.converged or result.coef == pytest.approx([1, 2, 3, 4, 5], abs=1e-4)
+    with pytest.warns(fastgd.ConvergenceWarning, match="nearly dependent"):
+        assert not fastgd.fit(X, y, method="fused").converged
+    assert_minimum(X, y, "auto", 1e-6)
 
 
 def test_auto_falls_back_on_the_gram_matrix_when_passes_are_slow():

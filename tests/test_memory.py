@@ -50,7 +50,7 @@ def test_many_targets_are_not_multiplied_together(n):
     A = np.column_stack([np.ones(200), X])
     for alpha in (None, 0.3):
         theta = fastgd.fit(X, Y, alpha, tol=1e-11, method="gram").theta
-        assert_close(theta, np.linalg.lstsq(A, Y)[0])
+        assert_close(theta, np.linalg.lstsq(A, Y)[0], scale=0.1)
     assert extra_bytes(lambda: fastgd.fit(X, Y)) < 2 * Y.nbytes
 
 

@@ -105,7 +105,9 @@ def test_awkward_columns(kind):
     moments = gathered(X, y)
     assert_same_fit(moments.fit(), fastgd.fit(X, y))
     steps = {"alpha": 0.2, "iters": 30, "standardize": True}
-    assert_same_fit(moments.fit(**steps), fastgd.fit(X, y, **steps))
+    # The first steps have residuals as large as y, whose rounding shows in any loop's slopes.
+    rtol = 1e-7 if kind == "a timestamp as target" else 1e-9
+    assert_same_fit(moments.fit(**steps), fastgd.fit(X, y, **steps), rtol)
 
 
 @pytest.mark.parametrize("noise", [1e-3, 1e-9])
@@ -129,7 +131,7 @@ def test_nearly_dependent_columns_are_right_or_not_converged(bits):
     assert result.converged == (not caught)
     assert result.converged or bits > 23
     if result.converged:
-        assert_close(result.theta, np.array([5, -(2**bits), 2**bits, 2]), 1e-7)
+        assert_close(result.theta, [5, -(2**bits), 2**bits, 2], 1e-7, scale=np.std(y))
 
 
 def test_many_weak_directions():

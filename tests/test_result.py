@@ -19,7 +19,7 @@ def test_predict_and_score(m, n, order):
     X, y = problem(m, n, order=order)
     result = fastgd.fit(X, y, 0.1 / n, 3)
     expected = X @ result.coef + result.intercept
-    assert_close(result.predict(X), expected, 1e-12)
+    assert_close(result.predict(X), expected, 1e-12, scale=expected.std())
     assert result.score(X, y) == pytest.approx(1 - np.mean((y - expected) ** 2) / y.var())
 
 

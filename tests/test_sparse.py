@@ -8,7 +8,15 @@ import scipy.sparse as sp
 
 import fastgd
 from tests import reference
-from tests.cases import assert_close, assert_textbook, both_methods, every_method, problem, weights
+from tests.cases import (
+    assert_close,
+    assert_textbook,
+    both_methods,
+    every_method,
+    parameter_scales,
+    problem,
+    weights,
+)
 
 
 def mostly_zeros(m, n):
@@ -38,7 +46,8 @@ def test_least_squares(method, m, n, l2):
     X, y = mostly_zeros(m, n)
     Y = np.column_stack([y, y**2])
     result = fastgd.fit(sp.csr_array(X), Y, l2=l2, method=method)
-    assert_close(result.theta[:, 1], reference.least_squares(X, y**2, l2=l2), 1e-7)
+    expected = reference.least_squares(X, y**2, l2=l2)
+    assert_close(result.theta[:, 1], expected, 1e-7, parameter_scales(X, expected))
     assert_close(result.predict(sp.csr_array(X)), result.predict(X))
 
 
