@@ -67,7 +67,7 @@ class Problem:
         return covariance if self.layout.intercept else covariance + np.outer(self.mean, self.mean)
 
     def level(self, heights: Floats | None = None) -> tuple[Point, Floats]:
-        """The point with these intercepts and no slopes, and the squared size of its gradient."""
+        """The point with these intercepts and no slopes, and the reference for ``tol``."""
         k, summary = self.source.k, self.summary
         shape = k, 1 + self.source.n
         point, sizes = Point(np.zeros(shape), np.empty(k), np.empty(shape)), np.empty(k)

@@ -41,7 +41,8 @@ def descend(
     penalty = penalties(A, l2, fit_intercept)
     T = z_scores(X, w, fit_intercept) if standardize or tol else None
     theta = np.zeros(A.shape[1])
-    goal = tol and tol * np.linalg.norm(T.T @ cost_and_gradient(A, y, theta, w)[1])
+    centred = y - np.average(y, weights=w)  # what the best constant model leaves
+    goal = tol and tol * np.linalg.norm(T.T @ cost_and_gradient(A, centred, theta, w)[1])
     path, history = [theta if theta0 is None else np.asarray(theta0, float)], []
     gradient = cost_and_gradient(A, y, path[0], w, penalty)[1]
     while len(history) < iters and not (tol and np.linalg.norm(T.T @ gradient) <= goal):

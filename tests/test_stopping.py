@@ -34,6 +34,41 @@ def test_units_cannot_fake_convergence(method):
     assert not result.converged
 
 
+def correlated_pair(m=500):
+    a, b, noise = np.random.default_rng(0).normal(size=(3, m))
+    X = np.column_stack([a, 0.98 * a + 0.2 * b])
+    return X, X @ [3, -2] + 0.1 * noise
+
+
+@both_methods
+@pytest.mark.parametrize("offset", [0, 1e3, 1.7e9])
+@pytest.mark.parametrize("constant", ["an intercept", "a column", "dummies"])
+def test_a_constant_added_to_y_cannot_fake_convergence(method, offset, constant):
+    X, y = correlated_pair()
+    groups = {"an intercept": 0, "a column": 1, "dummies": 3}[constant]
+    if groups:
+        X = np.column_stack([X, np.eye(groups)[np.arange(len(X)) % groups]])
+    expected = reference.least_squares(X, y, fit_intercept=not groups)[int(not groups) :][:2]
+    for alpha in (0.5, None):
+        result = fastgd.fit(X, y + offset, alpha, fit_intercept=not groups, method=method)
+        assert result.converged
+        assert_close(result.coef[:2], expected, 1e-5)
+
+
+@both_methods
+def test_an_intercept_that_rounding_stalls_cannot_fake_convergence(method):
+    ticks = np.arange(100.0)
+    with pytest.warns(fastgd.ConvergenceWarning):
+        fastgd.fit(1.7e12 + ticks, 1.7e9 + ticks, 3e-25, theta0=[1.7e9, 0], method=method)
+
+
+@both_methods
+@pytest.mark.parametrize(("y", "level"), [([7, 7, 7], 7), ([5, 8, 5], 6), ([0, 0, 0], 0)])
+def test_a_target_that_no_column_explains_converges(method, y, level):
+    result = fastgd.fit([1, 2, 3], y, 0.2, method=method)
+    assert_close(result.theta, [level, 0], scale=1)
+
+
 @both_methods
 def test_without_tol_every_step_is_taken(method):
     result = fastgd.fit(*problem(50, 2), 0.3, 100_000, method=method)

@@ -7,13 +7,16 @@ import math
 from typing import Any, NamedTuple
 
 from fastgd._kernels.jit import kernel, method, subroutine
-from fastgd._kernels.products import OFFSET, SHIFT, VARIANCE
+from fastgd._kernels.products import OFFSET, SHIFT, SPREAD, VARIANCE
 from fastgd._types import EPS, Floats
 
 PAUSED, CONVERGED, COST_ROSE, NEEDS_DATA = range(4)
 
 _JITTER = 1e-10  # a relative rise in the cost that rounding can explain
-_NOISE = (64 * EPS) ** 2  # the share of J(0) that the rounding of residuals can amount to
+_RESOLUTION = 64 * EPS  # a relative change in a parameter that rounding can swallow
+_STALLED = 1e-4  # the largest relative gradient that stalled parameters can excuse
+_UNCORRELATED = 1e-6  # the least that a gradient is compared with, as a share of y's spread
+_NOISE = _RESOLUTION**2  # the share of J(0) that the rounding of residuals can amount to
 
 _evaluate = method("evaluate")
 
@@ -39,7 +42,7 @@ class Watch(NamedTuple):
     """When to stop early, and what to write down. Row 0 of ``history`` is step ``first``."""
 
     start_cost: Floats  # J at θ = 0
-    start_size: Floats  # and the squared size of its gradient
+    reference: Floats  # the squared size of gradient that ``tol`` is a fraction of
     tol: float
     early: bool  # stop on convergence
     guarded: bool  # stop if the cost rises
@@ -50,30 +53,50 @@ class Watch(NamedTuple):
 
 
 @subroutine
-def measure(gauge: Gauge, point: Point, t: int) -> tuple[float, float]:
-    """J for target ``t``, and the squared size of its gradient."""
+def _has_converged(gauge: Gauge, point: Point, t: int, tol: float, reference: float) -> bool:
+    """Whether J's gradient on standardised columns has fallen to ``tol`` of the reference.
+
+    An intercept of 1e9 stalls while its gradient is still about 1e-7, because a step no longer
+    changes it. So the test may also be met with the entries of stalled parameters left out.
+    """
     theta, gradient = point.theta, point.gradient
-    cost = point.cost[t]
     bias = gauge.intercept * gradient[t, 0]
-    size = bias * bias
+    moving_bias = 0.0 if abs(bias) <= _RESOLUTION * abs(theta[t, 0]) else bias
+    slopes = moving_slopes = 0.0
     for j in range(len(gauge.mean)):
-        pull = gauge.l2 * theta[t, 1 + j]
-        cost += 0.5 * pull * theta[t, 1 + j]
-        standardised = (gradient[t, 1 + j] + pull - gauge.mean[j] * bias) / gauge.spread[j]
-        size += standardised * standardised
-    return cost, size
+        spread = gauge.spread[j]
+        entry = gradient[t, 1 + j] + gauge.l2 * theta[t, 1 + j]
+        standardised = (entry - gauge.mean[j] * bias) / spread
+        slopes += standardised * standardised
+        if abs(entry) <= _RESOLUTION * abs(theta[t, 1 + j]) * spread * spread:
+            entry = 0.0
+        standardised = (entry - gauge.mean[j] * moving_bias) / spread
+        moving_slopes += standardised * standardised
+    goal = tol * tol * reference
+    return bias * bias + slopes <= goal or (
+        moving_bias * moving_bias + moving_slopes <= goal
+        and slopes <= _STALLED * _STALLED * reference
+    )
 
 
 @kernel
-def level(gauge: Gauge, moments: Floats, cross: Floats, point: Point, sizes: Floats) -> None:
-    """Fill in a point that has no slopes from a summary, and ``sizes`` as `measure` would."""
-    for t in range(len(sizes)):
+def level(gauge: Gauge, moments: Floats, cross: Floats, point: Point, reference: Floats) -> None:
+    """Fill in a point that has no slopes from a summary, and the reference for ``tol``.
+
+    The reference is the squared size of the standardised gradient when every prediction is the
+    mean of y, so that a constant added to y does not change it.
+    """
+    for t in range(len(reference)):
         gap = point.theta[t, 0] - moments[SHIFT, 1 + t] - moments[OFFSET, 1 + t]
         point.cost[t] = (moments[VARIANCE, 1 + t] + gap * gap) / 2
         point.gradient[t, 0] = gap
+        size = 0.0
         for j in range(len(gauge.mean)):
             point.gradient[t, 1 + j] = gap * gauge.mean[j] - cross[t, j]
-        sizes[t] = measure(gauge, point, t)[1]
+            standardised = cross[t, j] / gauge.spread[j]
+            size += standardised * standardised
+        least = _UNCORRELATED * moments[SPREAD, 1 + t]
+        reference[t] = size if size > least * least else least * least
 
 
 @kernel
@@ -96,16 +119,17 @@ def take_steps(
     targets, parameters = theta.shape
     while True:
         row = step - watch.first
-        converged, rose = True, False
+        converged = watch.early or step == stop  # nobody asks at any other step
+        rose = False
         for t in range(targets):
-            cost, size = measure(gauge, point, t)
+            cost = point.cost[t]
+            for j in range(1, parameters):
+                cost += 0.5 * (gauge.l2 * theta[t, j]) * theta[t, j]
             watch.history[row, t] = cost
-            noise, start_size = _NOISE * watch.start_cost[t], watch.start_size[t]
-            converged &= size <= (
-                watch.tol * watch.tol * start_size if start_size > noise else noise
-            )
+            if converged:
+                converged = _has_converged(gauge, point, t, watch.tol, watch.reference[t])
             if row > 0 and not cost <= watch.history[row - 1, t]:
-                before = watch.history[row - 1, t]
+                before, noise = watch.history[row - 1, t], _NOISE * watch.start_cost[t]
                 rounding = _JITTER * before + math.sqrt(before * noise) + noise
                 rose |= watch.guarded and not cost <= before + rounding
         if row > 0 and watch.every and step % watch.every == 0:
