@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fastgd._kernels.simd import CACHE_LINE, LANES
+from fastgd._kernels.target import CACHE_LINE, LANES
 from fastgd._types import Floats
 
 _ALIGN_FROM = 2048  # numbers; finding a smaller buffer's address costs more than it saves

@@ -8,7 +8,7 @@ import numpy as np
 from fastgd._buffers import aligned_zeros, whole_registers
 from fastgd._kernels import cholesky
 from fastgd._kernels.products import BAND
-from fastgd._kernels.simd import LANES
+from fastgd._kernels.target import LANES
 from fastgd._types import EPS, Floats
 
 RESOLVED = 1e-10  # an eigenvalue of a Gram matrix below this is too close to its rounding

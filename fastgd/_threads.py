@@ -1,17 +1,22 @@
-"""Borrow Numba's thread pool when that is safe, and leave the process as it was found."""
+"""Use several threads in whichever way is safe, and leave the process as it was found."""
 
 import contextlib
 import ctypes
+import functools
 import importlib
 import multiprocessing
 import os
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 import numba
-from numba.core.compiler_lock import global_compiler_lock
+
+from fastgd._kernels.jit import COMPILER_LOCK
+from fastgd._kernels.target import COMPILED
 
 _FORKED_WITHOUT_EXEC = 0x40  # PF_FORKNOEXEC, among Linux's process flags
 _SOFT_PAUSE = 1  # omp_pause_soft
@@ -65,7 +70,7 @@ class _Pool:
             omp = _OpenMP()
             omp_threads = omp.get_threads()
         unset = multiprocessing.get_start_method(allow_none=True) is None
-        with global_compiler_lock:  # which forks wait for
+        with COMPILER_LOCK:  # which forks wait for
             numba.get_num_threads()
         if unset:
             multiprocessing.set_start_method(None, force=True)
@@ -89,28 +94,61 @@ def most(limit: int | None) -> int:
     return min(limit or sys.maxsize, numba.config.NUMBA_NUM_THREADS)
 
 
-@contextlib.contextmanager
-def borrow(limit: int | None) -> Iterator[int]:
-    """Yield how many threads a ``prange`` may use now. With 1, do not run one.
+class Threads(NamedTuple):
+    """How many threads may run now, and whether they are Numba's or Python's."""
 
-    OpenMP hangs in a forked child, and workqueue aborts if two Python threads enter it.
-    A second fit finds the cores busy, so it loses little by running serially.
+    workers: int
+    prange: bool  # if false, use `run_on_python_threads`
+
+
+_ONE = Threads(1, False)
+
+
+@contextlib.contextmanager
+def borrow(limit: int | None) -> Iterator[Threads]:
+    """Yield the threads that may be used until the context ends.
+
+    OpenMP hangs in a forked child. A second fit finds the cores busy, so it loses little by
+    running serially. The workqueue layer aborts if two Python threads enter it, and any other
+    thread might do so at any time, so beside such threads Python's own take its place.
     """
-    if limit == 1 or _pool.forked or not _pool.lock.acquire(blocking=False):
-        yield 1
+    usable = COMPILED and COMPILER_LOCK is not None and not _pool.forked
+    if limit == 1 or not usable or not _pool.lock.acquire(blocking=False):
+        yield _ONE
         return
     try:
-        if _pool.start() == "workqueue" and threading.active_count() > 1:
-            yield 1
-            return
+        layer = _pool.start()
         available = numba.get_num_threads()
-        if limit is None or limit >= available:
-            yield available
-            return
-        numba.set_num_threads(limit)
-        try:
-            yield limit
-        finally:
-            numba.set_num_threads(available)
+        workers = min(limit or available, available)
+        if workers == 1 or (layer == "workqueue" and threading.active_count() > 1):
+            yield Threads(workers, prange=False)
+        elif workers == available:
+            yield Threads(workers, prange=True)
+        else:
+            numba.set_num_threads(workers)
+            try:
+                yield Threads(workers, prange=True)
+            finally:
+                numba.set_num_threads(available)
     finally:
         _pool.lock.release()
+
+
+def run_on_python_threads(task: Callable[[int], None], workers: int) -> None:
+    """Call ``task(worker)`` for each worker at once. The task must release the GIL."""
+    others = []
+    for worker in range(1, workers):
+        try:
+            others.append(_python_threads().submit(task, worker))
+        except RuntimeError:
+            if threading.main_thread().is_alive():
+                raise
+            task(worker)  # the interpreter is shutting down, and starts no more tasks
+    task(0)
+    for other in others:
+        other.result()
+
+
+@functools.cache
+def _python_threads() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(most(None) - 1, thread_name_prefix="fastgd")

@@ -120,4 +120,8 @@ def _progress_bar(schedule: Schedule) -> Any:
         from tqdm.auto import tqdm  # noqa: PLC0415 (an extra)
     except ImportError as error:
         raise ImportError("progress=True needs tqdm: pip install tqdm") from error
-    return tqdm(total=schedule.iters if schedule.tol is None else None, unit="step")
+
+    class Bar(tqdm):
+        monitor_interval = 0  # or tqdm would leave a thread running in the caller's process
+
+    return Bar(total=schedule.iters if schedule.tol is None else None, unit="step")

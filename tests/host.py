@@ -1,5 +1,6 @@
 """Programs that embed fastgd. Each runs in a process of its own: ``python host.py NAME``."""
 
+import atexit
 import ctypes
 import multiprocessing
 import os
@@ -66,6 +67,30 @@ def threads_beside_the_hosts_prange():
     done.set()
 
 
+def threads_are_used_beside_an_idle_one():
+    """As in Jupyter, which keeps threads of its own."""
+    from fastgd._kernels import drivers
+
+    expected, callers = large_fit(threads=1), set()
+    threading.Thread(target=threading.Event().wait, daemon=True).start()
+    assert large_fit() == expected  # and compiles, before the driver is wrapped
+    if numba.threading_layer() == "workqueue":
+        serial = drivers.serial
+        drivers.serial = lambda *task: (
+            callers.add((threading.get_ident(), task[-1])),
+            serial(*task),
+        )
+        assert large_fit() == expected
+        assert {worker for _, worker in callers} == {0, 1, 2}
+        assert len({thread for thread, _ in callers}) > 1
+        atexit.register(lambda: large_fit() == expected or os._exit(1))
+
+
+def a_progress_bar_leaves_no_thread():
+    large_fit(progress=True)
+    assert threading.active_count() == 1
+
+
 def the_gil_is_released():
     """With no switching between threads, the other one can only run if the GIL is let go."""
     import fastgd
@@ -82,7 +107,8 @@ def the_gil_is_released():
     threading.Thread(target=tick, daemon=True).start()
     for _ in range(50):
         fastgd.cost(X, Y, np.zeros(21), threads=1), large_fit(threads=1)
-    assert {"sweep", "call"} <= set(ticks)  # the callers of the two kinds of kernel
+    assert "call" in ticks  # the callers of the two kinds of kernel
+    assert {"sweep", "run_on_python_threads"} & set(ticks)
 
 
 def workers():

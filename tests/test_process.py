@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import fastgd
+from fastgd._kernels.target import LANES
 from tests import reference
 from tests.cases import assert_close
 
@@ -47,6 +48,8 @@ def output(process):
     [
         "threads",
         "threads_beside_the_hosts_prange",
+        "threads_are_used_beside_an_idle_one",
+        "a_progress_bar_leaves_no_thread",
         "the_gil_is_released",
         "workers",
         "fork_after_the_hosts_prange",
@@ -65,10 +68,10 @@ def test_host(program, layer):
     output(start(host, program, NUMBA_THREADING_LAYER=layer, NUMBA_NUM_THREADS=3))
 
 
-def small_fit(n, **options):
+def small_fit(n, prelude="", **options):
     """Start a process whose kernels depend on n, and return a check of its answer."""
     X, y = np.sin(np.arange(20 * n).reshape(20, n) ** 2), np.arange(20)
-    code = f"import fastgd; print(*fastgd.fit({X.tolist()}, {y.tolist()}).theta)"
+    code = f"{prelude}\nimport fastgd; print(*fastgd.fit({X.tolist()}, {y.tolist()}).theta)"
     process, expected = start("-c", code, **options), reference.least_squares(X, y)
     return lambda: assert_close(np.array(output(process).split(), float), expected)
 
@@ -86,6 +89,20 @@ def test_eight_processes_compiling_at_once_and_then_a_truncated_cache(tmp_path):
         small_fit(1, NUMBA_CACHE_DIR=tmp_path)()
 
 
+def test_zeros_inside_a_cached_kernel(tmp_path):
+    small_fit(1, NUMBA_CACHE_DIR=tmp_path)()
+    damaged = {}
+    for file in tmp_path.rglob("*.nbc"):
+        content = bytearray(file.read_bytes())
+        code = content.index(b"\x7fELF") + 64
+        content[code : code + 4096] = bytes(4096)
+        file.write_bytes(content)
+        damaged[file] = content
+    assert damaged
+    small_fit(1, NUMBA_CACHE_DIR=tmp_path)()
+    assert any(file.read_bytes() != content for file, content in damaged.items())
+
+
 def test_no_folder_for_a_cache(tmp_path):
     """Files stand where the folders would go, which stops root as well."""
     shutil.copytree(PACKAGE, tmp_path / "fastgd", ignore=shutil.ignore_patterns("__pycache__"))
@@ -95,13 +112,54 @@ def test_no_folder_for_a_cache(tmp_path):
     assert not list(tmp_path.rglob("*.nbc"))
 
 
-def test_a_processor_with_narrower_registers():
-    """The registers' width is fixed at import, so the other one needs a process of its own."""
-    process = start(
-        "-m", "pytest", "-q", "tests/test_buffers.py", folder=Path(__file__).parents[1],
-        NUMBA_CPU_NAME="generic", NUMBA_CPU_FEATURES="",
-    )  # fmt: skip
-    output(process)
+@pytest.mark.parametrize(
+    ("settings", "lanes"),
+    [
+        ({"NUMBA_CPU_NAME": "generic"}, 4),
+        ({"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma"}, 4),
+        ({"NUMBA_CPU_NAME": "skylake-avx512", "NUMBA_CPU_FEATURES": "+avx512f"}, 8),
+    ],
+)
+def test_the_register_width_follows_numbas_target(settings, lanes):
+    code = "from fastgd._kernels.target import LANES; print(LANES)"
+    assert output(start("-c", code, FASTGD_LANES="", **settings)) == f"{lanes}\n"
+
+
+def test_register_widths_do_not_share_cached_kernels(tmp_path):
+    for lanes in (8, 4):
+        small_fit(2, NUMBA_CACHE_DIR=tmp_path, FASTGD_LANES=lanes)()
+
+
+def test_a_processor_with_the_other_register_width():
+    """The width is fixed at import, so the other one needs a process of its own."""
+    arguments = "-m", "pytest", "-q", "tests/test_buffers.py"
+    output(start(*arguments, folder=Path(__file__).parents[1], FASTGD_LANES=12 - LANES))
+
+
+def test_the_kernels_run_as_python_when_the_jit_is_disabled():
+    tests = "tests/test_buffers.py", "tests/test_sparse.py::test_formats_and_dtypes", "README.md"
+    output(
+        start("-m", "pytest", "-q", *tests, folder=Path(__file__).parents[1], NUMBA_DISABLE_JIT=1)
+    )
+
+
+@pytest.mark.parametrize(
+    "internal",
+    [
+        "numba.core.caching.CompileResultCacheImpl",
+        "numba.core.compiler_lock.global_compiler_lock",
+    ],
+)
+def test_a_missing_internal_of_numba_costs_only_speed(internal):
+    code = f"""
+import numba, numpy as np
+numba.njit(lambda: 0)()  # so that Numba's own modules have imported what they need
+del {internal}
+import fastgd
+x = np.arange(1e6)
+print(*fastgd.fit(x, 1 + 2 * x + np.resize([1, -1, -1, 1], len(x))).theta)
+"""
+    assert_close(np.array(output(start("-c", code)).split(), float), [1, 2], 1e-8)
 
 
 def test_the_demo_needs_no_extras():

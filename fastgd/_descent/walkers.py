@@ -8,9 +8,9 @@ import numpy as np
 from fastgd._buffers import aligned_zeros
 from fastgd._kernels import steps
 from fastgd._kernels.models import Expansion, OnePass, Outside
-from fastgd._kernels.simd import LANES
 from fastgd._kernels.steps import Gauge, Point
 from fastgd._kernels.symmetric import Small, Symmetric
+from fastgd._kernels.target import LANES
 from fastgd._problem import Problem
 from fastgd._sources.in_memory import InMemory
 from fastgd._sources.sweep import SLAB_NS, Crew, Work
@@ -80,6 +80,8 @@ class Walker:
 class Fused(Walker):
     """One pass over the data for each step, from compiled code where that pays."""
 
+    _sweep: Callable[[], tuple[Floats, Floats]] | None = None
+
     def __init__(self, problem: Problem, point: Point) -> None:
         super().__init__(problem, point)
         source = problem.source
@@ -88,8 +90,17 @@ class Fused(Walker):
         work = source.standing_pass(point.theta, problem.shift)
         trip_ns = _TRIP_NS + _TRIP_NS_PER_COLUMN * source.n
         if work is not None and work.nanoseconds <= min(SLAB_NS, trip_ns / _NOTICEABLE):
-            self.model = OnePass(work.job, work.rows, source.weight)
-            self.crew = Crew(work, source.threads)
+            crew = Crew(work, source.threads)
+            if crew.needs_python_threads():
+                self._sweep = lambda: source.averages(crew.sweep())
+            else:
+                self.model, self.crew = OnePass(work.job, work.rows, source.weight), crew
+
+    def refresh(self) -> None:
+        if self._sweep is None:
+            super().refresh()
+        else:
+            self.point.cost[:], self.point.gradient[:] = self._sweep()
 
 
 class Gram(Walker):

@@ -8,7 +8,8 @@ import math
 
 from fastgd._kernels.jit import kernel
 from fastgd._kernels.products import BAND, add_band
-from fastgd._kernels.simd import LANES, keep, load, store, total, zeros
+from fastgd._kernels.simd import keep, load, store, total, zeros
+from fastgd._kernels.target import LANES
 from fastgd._types import Floats
 
 

@@ -15,7 +15,6 @@ from typing import Any, NamedTuple
 
 from fastgd._kernels.jit import method, subroutine
 from fastgd._kernels.simd import (
-    LANES,
     column_sums,
     keep,
     load,
@@ -27,6 +26,7 @@ from fastgd._kernels.simd import (
     transpose,
     zeros,
 )
+from fastgd._kernels.target import LANES
 from fastgd._types import Floats, Numbers
 
 _AHEAD = 512  # how many numbers ahead to prefetch: far enough to hide a trip to memory

@@ -1,38 +1,52 @@
-"""How kernels are compiled and cached. Nothing is compiled before its first call."""
+"""How kernels are compiled. Nothing is compiled before its first call.
+
+Under ``NUMBA_DISABLE_JIT=1``, the same source runs as ordinary Python.
+"""
 
 import contextlib
-import functools
-import hashlib
 import os
 from collections.abc import Callable
-from importlib import resources
 from types import FunctionType
 from typing import Any, TypeVar, cast
 
 import numba
-import numpy.ma  # noqa: F401 (Numba imports it on a first call, where a fork could catch it halfway)
+import numpy as np
+import numpy.ma
 from numba import types
-from numba.core import caching, cgutils
-from numba.core.compiler_lock import global_compiler_lock
-from numba.core.runtime import rtsys
+from numba.core import cgutils
 from numba.extending import intrinsic, overload, register_jitable
+
+from fastgd._kernels.target import COMPILED
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+
+def _supported(**options: Any) -> dict[str, Any]:
+    """Those of some private compile options that this Numba has. They affect speed alone."""
+    with contextlib.suppress(ImportError):
+        from numba.core.cpu import CPUTargetOptions  # noqa: PLC0415 (private to Numba)
+
+        return {name: value for name, value in options.items() if hasattr(CPUTargetOptions, name)}
+    return {}
+
+
 # Kernels allocate nothing, so they can do without reference counts, which threads contend for.
-_OPTIONS = {"error_model": "numpy", "_nrt": False, "forceinline": True, "no_cfunc_wrapper": True}
+OPTIONS = {"error_model": "numpy"} | _supported(_nrt=False, forceinline=True, no_cfunc_wrapper=True)
 
 
 def kernel(function: Callable[..., Any], *, parallel: bool = False) -> Callable[..., Any]:
     """Compile ``function`` to be called from Python, without the GIL."""
-    dispatcher = numba.njit(nogil=True, parallel=parallel, **_OPTIONS)(function)
-    dispatcher._cache = _DiskCache(cast(FunctionType, function))
+    if not COMPILED:
+        return np.errstate(all="ignore")(function)  # compiled code overflows without a warning
+    dispatcher = numba.njit(nogil=True, parallel=parallel, **OPTIONS)(function)
+    if DiskCache is not None:
+        dispatcher._cache = DiskCache(cast(FunctionType, function))
     return dispatcher
 
 
 def subroutine(function: Function) -> Function:
     """Let kernels call ``function``."""
-    return cast(Function, register_jitable(**_OPTIONS)(function))
+    return cast(Function, register_jitable(**OPTIONS)(function))
 
 
 def method(name: str) -> Callable[..., Any]:
@@ -42,9 +56,9 @@ def method(name: str) -> Callable[..., Any]:
     """
 
     def call(instance: Any, *args: Any) -> Any:
-        raise TypeError(f"{name}() can only be called from compiled code")
+        return getattr(instance, name)(*args)
 
-    @overload(call, strict=False, jit_options=_OPTIONS)
+    @overload(call, strict=False, jit_options=OPTIONS)
     def _(instance: Any, *args: Any) -> Any:
         return getattr(instance.instance_class, name)
 
@@ -63,46 +77,29 @@ def by_reference(_: Any, kind: types.Type) -> Any:
     return types.CPointer(kind)(kind), codegen
 
 
-@functools.cache
-def _sources() -> bytes:
-    files = sorted(resources.files(__package__).iterdir(), key=lambda file: file.name)
-    return b"".join(file.read_bytes() for file in files if file.name.endswith(".py"))
+def _disk_cache() -> Any:
+    with contextlib.suppress(ImportError, AttributeError):
+        from fastgd._kernels.cache import DiskCache  # noqa: PLC0415 (uses Numba's private classes)
+
+        return DiskCache
+    return None
 
 
-class _DiskCache(caching.NullCache):
-    """Numba's cache, with an entry to itself for each signature, and optional.
+def _compiler_lock() -> Any:
+    """Numba's private lock on compiling, which forks are made to wait for, or else None.
 
-    Numba's own notices changes to one file only, lets processes that compile at the same
-    time swap each other's entries, and raises if a folder is read-only or a file is cut short.
+    A child that was forked while another thread held the lock would wait for it for ever.
     """
-
-    def __init__(self, function: FunctionType) -> None:
-        self._function = function
-
-    def _entry(self, signature: Any, codegen: Any) -> caching.FunctionCache:
-        key = hashlib.sha256(_sources() + f"{signature}{codegen.magic_tuple()}".encode())
-        alias = FunctionType(self._function.__code__, self._function.__globals__)
-        alias.__qualname__ = f"{self._function.__name__}_{key.hexdigest()[:20]}"
-        return caching.FunctionCache(alias)
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        with contextlib.suppress(Exception):
-            # The public load_overload first imports all that compiling needs: 0.3 s, unused here.
-            rtsys.initialize(context)
-            return self._entry(signature, context.codegen())._load_overload(signature, context)
+    try:
+        from numba.core.compiler_lock import global_compiler_lock as lock  # noqa: PLC0415
+    except ImportError:
         return None
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(
+            before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
+        )
+    return lock
 
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        with contextlib.suppress(Exception):
-            entry = self._entry(signature, compiled.codegen)
-            entry.flush()  # replaces a damaged index
-            entry.save_overload(signature, compiled)
 
-
-if hasattr(os, "register_at_fork"):
-    # A child forked while another thread compiles would wait for this lock for ever.
-    os.register_at_fork(
-        before=global_compiler_lock.acquire,
-        after_in_parent=global_compiler_lock.release,
-        after_in_child=global_compiler_lock.release,
-    )
+DiskCache = _disk_cache()
+COMPILER_LOCK = _compiler_lock()

@@ -32,11 +32,11 @@ class OnePass(NamedTuple):
 
     def evaluate(self, crew: Any, point: Point) -> bool:
         add_up(crew, self.job, self.rows)
-        sums, share = crew.sums, 1 / self.weight
+        sums = crew.sums
         for t in range(len(point.cost)):
-            point.cost[t] = sums[0, t, 0] * share / 2
+            point.cost[t] = sums[0, t, 0] / self.weight / 2
             for j in range(point.gradient.shape[1]):
-                point.gradient[t, j] = sums[0, t, 1 + j] * share
+                point.gradient[t, j] = sums[0, t, 1 + j] / self.weight
         return True
 
 

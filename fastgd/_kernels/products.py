@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from fastgd._kernels.jit import kernel, subroutine
 from fastgd._kernels.simd import (
-    LANES,
     keep,
     load,
     load_column,
@@ -23,6 +22,7 @@ from fastgd._kernels.simd import (
     transpose,
     zeros,
 )
+from fastgd._kernels.target import LANES
 from fastgd._types import EPS, Floats, Numbers
 
 BAND = 3  # rows of the result made at a time: 3 × LANES sums and their operands fill the registers
@@ -213,7 +213,8 @@ def centre(products: Floats, rows: int, moments: Floats) -> tuple[bool, bool, in
         variance = products[j, j] if j < rows else moments[VARIANCE, j] * share - offset * offset
         finite &= variance + mean * mean < _HUGE
         far |= offset * offset > _FAR * variance
-        if variance < _TINY and not faint and (offset != 0 or products[1, j] != 0):
+        tiny = variance < _TINY and (EPS * mean) ** 2 < _TINY
+        if tiny and not faint and (offset != 0 or products[1, j] != 0):
             faint = j
         varies = variance > 4 * EPS * EPS * mean * mean
         moments[VARIANCE, j] = variance if varies else 0.0

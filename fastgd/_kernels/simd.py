@@ -8,342 +8,134 @@ unweighted fit: it loads as ``None`` and leaves the other operand as it is.
 Spelling the vectors out fixes the order of every sum, whatever LLVM makes of the loop
 around it, and lets one kernel read any numeric dtype and any strides in place.
 
-These operations exist in compiled code only, and none checks its bounds. ``rows`` is a
-constant, or a tuple as long as the array, to take every row.
+Each operation is defined here in NumPy, and runs so when the JIT is disabled. In compiled code,
+the intrinsic of the same name takes its place, and checks no bounds. A 1-D array is one row.
+``rows`` is a constant, or a tuple with an entry for each row of the array.
 """
 
-import operator
-from collections.abc import Callable, Iterable
-from itertools import combinations_with_replacement
+from collections.abc import Callable, Sized
 from typing import Any
 
-from llvmlite import binding, ir
-from numba import config, types
-from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+import numpy as np
 
-_FEATURES = config.CPU_FEATURES or binding.get_host_cpu_features().flatten()
-LANES = 8 if "+avx512f" in _FEATURES else 4
-CACHE_LINE = 64
+from fastgd._kernels import intrinsics
+from fastgd._kernels.target import COMPILED, LANES
+from fastgd._types import Floats, Numbers
 
-_I32, _I64 = ir.IntType(32), ir.IntType(64)
-_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
-_ZERO = _VECTOR(None)
-_FUSE = ("contract",)  # a product and a sum may share one rounding; nothing is reordered
-_INDEX = types.intp
-
-Vectors = list[ir.Value]
-Lowering = tuple[Any, Callable[..., Any]]
-
-_operation: Callable[[Callable[..., Lowering]], Callable[..., Any]] = intrinsic(prefer_literal=True)
+Rows = int | Sized
 
 
-class Block(types.Type):
-    """The Numba type of a block."""
+class Block:
+    """A block outside compiled code. Unlike an array, it accepts None as an operand."""
 
-    def __init__(self, rows: int) -> None:
-        self.rows = rows
-        super().__init__(f"Block({rows})")
+    def __init__(self, values: Any) -> None:
+        self.values: Floats = np.array(values, float, ndmin=2)
 
+    def _apply(self, operator: np.ufunc, other: "Block | float | None") -> "Block":
+        if other is None:
+            return self
+        return Block(operator(self.values, other.values if isinstance(other, Block) else other))
 
-@register_model(Block)
-class _BlockModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, block: Block) -> None:
-        super().__init__(manager, block, ir.ArrayType(_VECTOR, block.rows))
+    def __add__(self, other: "Block | float | None") -> "Block":
+        return self._apply(np.add, other)
 
+    def __sub__(self, other: "Block | float | None") -> "Block":
+        return self._apply(np.subtract, other)
 
-class _Memory:
-    """A 1-D or 2-D array, as the generated code sees it. A 1-D array is one row."""
-
-    def __init__(self, context: Any, ir_: ir.IRBuilder, kind: types.Array, value: ir.Value) -> None:
-        array = context.make_array(kind)(context, ir_, value)
-        strides = cgutils.unpack_tuple(ir_, array.strides)
-        self.ir, self.kind = ir_, kind
-        self.element = context.get_data_type(kind.dtype)
-        self.itemsize = context.get_abi_sizeof(self.element)
-        self.data = ir_.bitcast(array.data, cgutils.voidptr_t)
-        self.down = strides[0] if kind.ndim == 2 else _I64(0)
-        self.across = _I64(self.itemsize) if kind.layout == "C" else strides[-1]
-
-    def walk(self, address: ir.Value, stride: ir.Value, count: int) -> Vectors:
-        return [self.ir.gep(address, [self.ir.mul(stride, _I64(k))]) for k in range(count)]
-
-    def rows(self, i: ir.Value, j: ir.Value, count: int) -> Vectors:
-        """The addresses of ``array[i : i + count, j]``."""
-        offset = self.ir.add(self.ir.mul(i, self.down), self.ir.mul(j, self.across))
-        return self.walk(self.ir.gep(self.data, [offset]), self.down, count)
-
-    def read(self, address: ir.Value, kind: ir.Type) -> ir.Value:
-        return self.ir.load(self.ir.bitcast(address, kind.as_pointer()), align=1)
-
-    def load(self, address: ir.Value) -> ir.Value:
-        return self.widen(self.read(address, ir.VectorType(self.element, LANES)))
-
-    def gather(self, address: ir.Value) -> ir.Value:
-        vector = ir.VectorType(self.element, LANES)(None)
-        for lane, place in enumerate(self.walk(address, self.across, LANES)):
-            vector = self.ir.insert_element(vector, self.read(place, self.element), _I32(lane))
-        return self.widen(vector)
-
-    def unzip(self, address: ir.Value, count: int) -> Vectors:
-        """Load ``count`` rows whose entries alternate in memory."""
-        mixed = self.read(address, ir.VectorType(self.element, count * LANES))
-        rows = (range(row, count * LANES, count) for row in range(count))
-        return [self.widen(_shuffle(self.ir, mixed, mixed, lanes)) for lanes in rows]
-
-    def widen(self, vector: ir.Value) -> ir.Value:
-        dtype = self.kind.dtype
-        if isinstance(dtype, types.Float):
-            return vector if dtype == types.float64 else self.ir.fpext(vector, _VECTOR)
-        convert = self.ir.sitofp if dtype in types.signed_domain else self.ir.uitofp
-        return convert(vector, _VECTOR)
+    def __mul__(self, other: "Block | float | None") -> "Block":
+        return self._apply(np.multiply, other)
 
 
-def _lower(result: types.Type, kinds: tuple[types.Type, ...], emit: Callable[..., Any]) -> Lowering:
-    """Make an operation of ``emit``, which gets blocks and floats as lists of vectors."""
-
-    def codegen(context: Any, ir_: ir.IRBuilder, _: Any, values: Iterable[ir.Value]) -> ir.Value:
-        def unpack(kind: types.Type, value: ir.Value) -> Any:
-            if isinstance(kind, Block):
-                return cgutils.unpack_tuple(ir_, value, kind.rows)
-            if isinstance(kind, types.Array):
-                return _Memory(context, ir_, kind, value)
-            return [_splat(ir_, value)] if kind == types.float64 else value
-
-        made = emit(ir_, *map(unpack, kinds, values))
-        if isinstance(result, Block):
-            return cgutils.pack_array(ir_, made)
-        return context.get_dummy_value() if result == types.none else made
-
-    return result(*kinds), codegen
+def _operation(definition: Callable[..., Any]) -> Callable[..., Any]:
+    return getattr(intrinsics, definition.__name__) if COMPILED else definition
 
 
-def _absent(*kinds: types.Type) -> Lowering:
-    return _lower(types.none, kinds, lambda *_: None)
+def _count(rows: Rows) -> int:
+    return rows if isinstance(rows, int) else len(rows)
 
 
-def _count(rows: types.Type) -> int:
-    return len(rows) if isinstance(rows, types.BaseTuple) else int(rows.literal_value)
-
-
-def _shuffle(ir_: ir.IRBuilder, a: ir.Value, b: ir.Value, lanes: Iterable[int]) -> ir.Value:
-    picks = list(lanes)
-    return ir_.shuffle_vector(a, b, ir.VectorType(_I32, len(picks))(picks))
-
-
-def _splat(ir_: ir.IRBuilder, value: ir.Value) -> ir.Value:
-    one = ir_.insert_element(ir.VectorType(value.type, 1)(None), value, _I32(0))
-    return _shuffle(ir_, one, one, [0] * LANES)
-
-
-def _trade(ir_: ir.IRBuilder, a: ir.Value, b: ir.Value, span: int) -> tuple[ir.Value, ir.Value]:
-    """Swap the odd runs of ``span`` lanes in ``a`` for the even runs in ``b``."""
-    low = [LANES + lane - span if lane & span else lane for lane in range(LANES)]
-    return _shuffle(ir_, a, b, low), _shuffle(ir_, a, b, [lane + span for lane in low])
-
-
-_SPANS = [1 << bit for bit in range(LANES.bit_length() - 1)]
+def _window(array: Numbers, i: int, j: int, height: int, width: int) -> Numbers:
+    """``array[i : i + height, j : j + width]``, all of which must lie inside the array."""
+    window = np.atleast_2d(array)[i : i + height, j : j + width]
+    if min(i, j) < 0 or window.shape != (height, width):
+        raise IndexError(f"{height} × {width} numbers at ({i}, {j}) are outside {array.shape}.")
+    return window
 
 
 @_operation
-def zeros(_: Any, rows: types.Type) -> Lowering:
-    """``np.zeros((rows, LANES))``"""
-    return _lower(Block(_count(rows)), (rows,), lambda *_: [_ZERO] * _count(rows))
+def zeros(rows: Rows) -> Block:
+    return Block(np.zeros((_count(rows), LANES)))
 
 
 @_operation
-def load(_: Any, array: types.Type, i: Any, j: Any, rows: types.Type) -> Lowering:
+def load(array: Numbers | None, i: int, j: int, rows: Rows) -> Block | None:
     """``array[i : i + rows, j : j + LANES].astype(float)``"""
-    kinds = (array, _INDEX, _INDEX, rows)
-    if array == types.none:
-        return _absent(*kinds)
-
-    def emit(ir_: ir.IRBuilder, memory: _Memory, i: ir.Value, j: ir.Value, _: Any) -> Vectors:
-        starts = memory.rows(i, j, _count(rows))
-        if array.layout == "C":
-            return [memory.load(start) for start in starts]
-        if array.layout == "F" and isinstance(rows, types.BaseTuple):
-            return memory.unzip(starts[0], len(starts))
-        if array.layout == "F":
-            return [memory.gather(start) for start in starts]
-        slots = [cgutils.alloca_once(ir_, _VECTOR) for _ in starts]
-        adjacent = ir_.icmp_signed("==", memory.across, _I64(memory.itemsize))
-        with ir_.if_else(adjacent) as branches:
-            for branch, fetch in zip(branches, (memory.load, memory.gather), strict=True):
-                with branch:
-                    for start, slot in zip(starts, slots, strict=True):
-                        ir_.store(fetch(start), slot)
-        return [ir_.load(slot) for slot in slots]
-
-    return _lower(Block(_count(rows)), kinds, emit)
+    return None if array is None else Block(_window(array, i, j, _count(rows), LANES))
 
 
 @_operation
-def load_column(_: Any, array: types.Type, i: Any, j: Any, rows: types.Type) -> Lowering:
+def load_column(array: Floats | None, i: int, j: int, rows: Rows) -> Block | None:
     """``array[i, j : j + rows, None]``, repeated in every lane, of a float64 array."""
-    kinds = (array, _INDEX, _INDEX, rows)
-    if array == types.none:
-        return _absent(*kinds)
-
-    def emit(ir_: ir.IRBuilder, memory: _Memory, i: ir.Value, j: ir.Value, _: Any) -> Vectors:
-        places = memory.walk(memory.rows(i, j, 1)[0], memory.across, _count(rows))
-        return [_splat(ir_, memory.read(place, ir.DoubleType())) for place in places]
-
-    return _lower(Block(_count(rows)), kinds, emit)
-
-
-@_operation
-def store(_: Any, array: types.Type, i: Any, j: Any, block: Block) -> Lowering:
-    """``array[i : i + len(block), j : j + LANES] = block``, in a C-ordered float64 array."""
-    kinds = (array, _INDEX, _INDEX, block)
-    if array == types.none:
-        return _absent(*kinds)
-
-    def emit(ir_: ir.IRBuilder, memory: _Memory, i: ir.Value, j: ir.Value, rows: Vectors) -> None:
-        for start, row in zip(memory.rows(i, j, block.rows), rows, strict=True):
-            ir_.store(row, ir_.bitcast(start, _VECTOR.as_pointer()), align=1)
-
-    return _lower(types.none, kinds, emit)
-
-
-@_operation
-def prefetch(_: Any, array: types.Type, i: Any, j: Any, rows: Any, width: Any) -> Lowering:
-    """Start ``array[i : i + rows, j : j + width]`` on its way to the cache. Any index is safe."""
-    kinds = (array, _INDEX, _INDEX, rows, width)
-    if array == types.none:
-        return _absent(*kinds)
-
-    def emit(ir_: ir.IRBuilder, memory: _Memory, i: ir.Value, j: ir.Value, *_: Any) -> None:
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _I32, _I32, _I32])
-        hint = cgutils.get_or_insert_function(ir_.module, kind, "llvm.prefetch.p0")
-        starts, size = memory.rows(i, j, _count(rows)), _count(width) * memory.itemsize
-        if array.layout == "F" and isinstance(rows, types.BaseTuple):  # they share their lines
-            starts, size = starts[:1], size * len(rows)
-        for start in starts:
-            for line in memory.walk(start, _I64(CACHE_LINE), -(-size // CACHE_LINE)):
-                ir_.call(hint, [line, _I32(0), _I32(2), _I32(1)])  # data, to read, into L2
-
-    return _lower(types.none, kinds, emit)
-
-
-@_operation
-def keep(_: Any, block: Block, start: Any, stop: Any) -> Lowering:
-    """``block`` with zeros outside lanes ``start:stop``, which may overshoot at either end."""
-
-    def emit(ir_: ir.IRBuilder, rows: Vectors, start: ir.Value, stop: ir.Value) -> Vectors:
-        lanes = ir.VectorType(_I64, LANES)(list(range(LANES)))
-        inside = ir_.and_(
-            ir_.icmp_signed(">=", lanes, _splat(ir_, start)),
-            ir_.icmp_signed("<", lanes, _splat(ir_, stop)),
-        )
-        return [ir_.select(inside, row, _ZERO) for row in rows]
-
-    return _lower(block, (block, _INDEX, _INDEX), emit)
-
-
-@_operation
-def sqrt(_: Any, block: types.Type) -> Lowering:
-    """``np.sqrt(block)``"""
-    if block == types.none:
-        return _absent(block)
-
-    def emit(ir_: ir.IRBuilder, rows: Vectors) -> Vectors:
-        kind = ir.FunctionType(_VECTOR, [_VECTOR])
-        root = cgutils.get_or_insert_function(ir_.module, kind, f"llvm.sqrt.v{LANES}f64")
-        return [ir_.call(root, [row]) for row in rows]
-
-    return _lower(block, (block,), emit)
-
-
-@_operation
-def transpose(_: Any, block: Block) -> Lowering:
-    """``block.T``, for a square block. One row becomes a column, repeated in every lane."""
-
-    def emit(ir_: ir.IRBuilder, rows: Vectors) -> Vectors:
-        if len(rows) == 1:
-            return [_shuffle(ir_, rows[0], rows[0], [lane] * LANES) for lane in range(LANES)]
-        for span in _SPANS:
-            for r in range(LANES):
-                if not r & span:
-                    rows[r], rows[r + span] = _trade(ir_, rows[r], rows[r + span], span)
-        return rows
-
-    return _lower(Block(LANES), (block,), emit)
-
-
-@_operation
-def stack(_: Any, top: Block, bottom: Block) -> Lowering:
-    """``np.vstack([top, bottom])``"""
-    return _lower(Block(top.rows + bottom.rows), (top, bottom), lambda _, a, b: a + b)
-
-
-@_operation
-def pairs(_: Any, block: Block) -> Lowering:
-    """``block[i] * block[j]`` for each ``i <= j``, in the order of ``np.triu_indices``."""
-
-    def emit(ir_: ir.IRBuilder, rows: Vectors) -> Vectors:
-        return [ir_.fmul(a, b, flags=_FUSE) for a, b in combinations_with_replacement(rows, 2)]
-
-    return _lower(Block(block.rows * (block.rows + 1) // 2), (block,), emit)
-
-
-@_operation
-def column_sums(_: Any, block: Block) -> Lowering:
-    """``block.sum(axis=0)``"""
-
-    def emit(ir_: ir.IRBuilder, rows: Vectors) -> Vectors:
-        sums = rows[0]
-        for row in rows[1:]:
-            sums = ir_.fadd(sums, row, flags=_FUSE)
-        return [sums]
-
-    return _lower(Block(1), (block,), emit)
-
-
-def _row_sums(ir_: ir.IRBuilder, rows: Vectors) -> Vectors:
-    rows = rows + [_ZERO] * (-len(rows) % LANES)
-    for span in _SPANS:
-        couples = zip(rows[::2], rows[1::2], strict=True)
-        rows = [ir_.fadd(*_trade(ir_, a, b, span)) for a, b in couples]
-    return rows
-
-
-@_operation
-def row_sums(_: Any, block: Block) -> Lowering:
-    """``block.sum(axis=1)``, padded with zeros and folded into rows of ``LANES``."""
-    return _lower(Block(-(-block.rows // LANES)), (block,), _row_sums)
-
-
-@_operation
-def total(_: Any, block: Block) -> Lowering:
-    """``block[0].sum()``"""
-
-    def emit(ir_: ir.IRBuilder, rows: Vectors) -> ir.Value:
-        return ir_.extract_element(_row_sums(ir_, rows[:1])[0], _I32(0))
-
-    return _lower(types.float64, (block,), emit)
-
-
-def _define_arithmetic(symbol: Callable[..., Any], instruction: str) -> None:
-    def result(a: types.Type, b: types.Type) -> Block | None:
-        if isinstance(a, Block) and (isinstance(b, Block) or b in (types.float64, types.none)):
-            return Block(max(a.rows, b.rows)) if isinstance(b, Block) else a
+    if array is None:
         return None
-
-    def codegen(context: Any, ir_: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
-        def emit(_: Any, a: Vectors, b: Vectors) -> Vectors:
-            if signature.args[1] == types.none:
-                return a
-            apply = getattr(ir_, instruction)
-            rows = range(signature.return_type.rows)
-            return [apply(a[r % len(a)], b[r % len(b)], flags=_FUSE) for r in rows]
-
-        return _lower(signature.return_type, signature.args, emit)[1](context, ir_, None, values)
-
-    type_callable(symbol)(lambda _: result)
-    lower_builtin(symbol, Block, types.Any)(codegen)
+    return Block(_window(array, i, j, 1, _count(rows)).T.repeat(LANES, axis=1))
 
 
-for _name in ("add", "sub", "mul"):
-    _define_arithmetic(getattr(operator, _name), f"f{_name}")
-    _define_arithmetic(getattr(operator, f"i{_name}"), f"f{_name}")
+@_operation
+def store(array: Floats | None, i: int, j: int, block: Block) -> None:
+    """``array[i : i + len(block), j : j + LANES] = block``, in a C-ordered float64 array."""
+    if array is not None:
+        _window(array, i, j, len(block.values), LANES)[:] = block.values
+
+
+@_operation
+def prefetch(array: Numbers | None, i: int, j: int, rows: Rows, width: int) -> None:
+    """Start ``array[i : i + rows, j : j + width]`` on its way to the cache. Any index is safe."""
+
+
+@_operation
+def keep(block: Block, start: int, stop: int) -> Block:
+    """``block`` with zeros outside lanes ``start:stop``, which may overshoot at either end."""
+    lanes = np.arange(LANES)
+    return Block(np.where((start <= lanes) & (lanes < stop), block.values, 0.0))
+
+
+@_operation
+def sqrt(block: Block | None) -> Block | None:
+    return None if block is None else Block(np.sqrt(block.values))
+
+
+@_operation
+def transpose(block: Block) -> Block:
+    """``block.T``, for a square block. One row becomes a column, repeated in every lane."""
+    return Block(np.broadcast_to(block.values.T, (LANES, LANES)))
+
+
+@_operation
+def stack(top: Block, bottom: Block) -> Block:
+    return Block(np.vstack([top.values, bottom.values]))
+
+
+@_operation
+def pairs(block: Block) -> Block:
+    """``block[i] * block[j]`` for each ``i <= j``, in the order of ``np.triu_indices``."""
+    i, j = np.triu_indices(len(block.values))
+    return Block(block.values[i] * block.values[j])
+
+
+@_operation
+def column_sums(block: Block) -> Block:
+    return Block(block.values.sum(axis=0))
+
+
+@_operation
+def row_sums(block: Block) -> Block:
+    """``block.sum(axis=1)``, padded with zeros and folded into rows of ``LANES``."""
+    sums = block.values.sum(axis=1)
+    return Block(np.append(sums, np.zeros(-len(sums) % LANES)).reshape(-1, LANES))
+
+
+@_operation
+def total(block: Block) -> float:
+    """The sum of the first row."""
+    return block.values[0].sum()

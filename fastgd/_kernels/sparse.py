@@ -7,10 +7,10 @@ Indices are unsigned, which spares Numba's test for negative ones.
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.core import types
+from numba import types
 from numba.extending import overload
 
-from fastgd._kernels.jit import subroutine
+from fastgd._kernels.jit import OPTIONS, subroutine
 from fastgd._kernels.simd import prefetch
 from fastgd._types import Floats, Numbers
 
@@ -21,10 +21,10 @@ SPARE_ROWS = 16  # at the end of a worker's scratch space, to keep it off the ne
 
 def _entry(array: Any, index: Any, absent: float) -> float:
     """``array[index]`` as a float, or ``absent`` if the array is None."""
-    raise TypeError("_entry() can only be called from compiled code")
+    return np.float64(absent if array is None else array[index])
 
 
-@overload(_entry, strict=False, jit_options={"_nrt": False, "forceinline": True})
+@overload(_entry, strict=False, jit_options=OPTIONS)
 def _(array: Any, index: Any, absent: Any) -> Any:
     if array == types.none:
         return lambda array, index, absent: absent

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 from fastgd._kernels.drivers import add_up
 from fastgd._kernels.jit import method
-from fastgd._kernels.simd import LANES, column_sums, load, load_column, row_sums, store
+from fastgd._kernels.simd import column_sums, load, load_column, row_sums, store
+from fastgd._kernels.target import LANES
 from fastgd._types import Floats
 
 multiply = method("multiply")

@@ -7,7 +7,7 @@ import numpy as np
 from fastgd._buffers import read_only, whole_registers
 from fastgd._kernels.fused import ColumnMajor, FusedPass, Narrow, RowMajor
 from fastgd._kernels.products import BAND, AllProducts, EdgeProducts, NarrowProducts, Table, mirror
-from fastgd._kernels.simd import LANES
+from fastgd._kernels.target import LANES
 from fastgd._sources.in_memory import TARGETS_AT_ONCE, InMemory, Pass
 from fastgd._sources.sweep import Work, sweep
 from fastgd._types import Floats, Numbers

@@ -132,7 +132,10 @@ class InMemory(Source):
     def evaluate(
         self, theta: Floats, shift: Floats | None, *, targets: bool = True
     ) -> tuple[Floats, Floats]:
-        sums = self.fused(Pass(theta, shift, self.y if targets else None, self.w))
+        return self.averages(self.fused(Pass(theta, shift, self.y if targets else None, self.w)))
+
+    def averages(self, sums: Floats) -> tuple[Floats, Floats]:
+        """The cost and gradient, from the sums of a fused pass."""
         return sums[:, 0] / self.weight / 2, sums[:, 1:] / self.weight
 
     def cost(self, theta: Floats) -> Floats:
