@@ -46,7 +46,8 @@ def shrink(digest: Digest, threads: int | None) -> Digest:
     inner = _Condenser(source, source.summary(True)).digest()
     rows = inner.rows_about_zero()
     rows *= math.sqrt(height)
-    return Digest(digest.m, digest.mean, rows, digest.unexplained + height * inner.unexplained)
+    unexplained = digest.unexplained + height * inner.unexplained
+    return Digest(digest.m, digest.mean, rows, unexplained).of(digest)
 
 
 class _Condenser:

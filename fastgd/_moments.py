@@ -14,8 +14,9 @@ from fastgd._large.pile import Pile, Piled
 from fastgd._large.route import pile_of
 from fastgd._result import FitResult
 from fastgd._sources.digest import Digest
+from fastgd._types import PerTarget
 
-_FORMAT = 1  # of the pickled state
+_FORMAT = 2  # of the pickled state. Format 1 lacks "precision" and "weighted"
 
 
 class Moments(Piled):
@@ -35,7 +36,7 @@ class Moments(Piled):
 
     @property
     def rows(self) -> int:
-        """How many rows have been added."""
+        """How many rows have been added, not counting those of weight 0."""
         return sum(part.value.m for part in self._pile.parts)
 
     def update(
@@ -69,7 +70,7 @@ class Moments(Piled):
         progress: bool = False,
         method: Literal["auto", "fused", "gram"] = "auto",
         threads: int | None = None,
-    ) -> FitResult:
+    ) -> FitResult[PerTarget]:
         """`fastgd.fit` on the rows so far. More can be added afterwards."""
         objective = read_objective(fit_intercept, l2, standardize)
         schedule = read_schedule(
@@ -106,14 +107,18 @@ class Moments(Piled):
             "columns": tuple(columns),
             "weight": weight.as_integer_ratio(),
             "digest": (digest.m, digest.mean, digest.rows, digest.unexplained),
+            "precision": np.asarray(digest.precision).tolist(),
+            "weighted": digest.weighted,
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if state["format"] != _FORMAT:
+        if state["format"] > _FORMAT:
             raise ValueError("These Moments were stored by a later fastgd. Upgrade it.")
         if "columns" in state:
-            part = Part(Fraction(*state["weight"]), Digest(*state["digest"]))
-            self._pile = Pile().plus(Columns(*state["columns"]), part, 1)
+            weight, digest = Fraction(*state["weight"]), Digest(*state["digest"])
+            digest.precision = np.array(state.get("precision", 0.0))
+            digest.weighted = state.get("weighted", weight != digest.m)
+            self._pile = Pile().plus(Columns(*state["columns"]), Part(weight, digest), 1)
 
 
 def _as_one_row(X: Any) -> Any:

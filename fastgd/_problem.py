@@ -7,6 +7,7 @@ import numpy as np
 from fastgd._inputs.data import Data
 from fastgd._inputs.options import Objective
 from fastgd._kernels import steps
+from fastgd._kernels.compensated import compensated_pass
 from fastgd._kernels.products import MEAN, OFFSET, SHIFT, SPREAD, VARIANCE
 from fastgd._kernels.steps import Gauge, Point
 from fastgd._layout import Layout
@@ -36,6 +37,13 @@ class Problem:
         self.mean = moments[MEAN, head:]  # of X − shift
         self.variance = moments[VARIANCE, head:]  # about the mean if there is an intercept, else 0
         spread = moments[SPREAD, head:]
+        precision = self.source.precision
+        self.narrow = isinstance(precision, np.ndarray) or precision > 0  # than float64
+        if self.narrow:
+            self.size = np.sqrt(self.variance + self.mean**2)
+            constant = (self.variance > 0) & (self.variance <= (precision * self.mean) ** 2)
+            self.variance = np.where(constant, 0.0, self.variance)
+            spread = np.where(constant, self.size, spread)
         if not intercept:
             self.variance = self.variance + self.mean**2
             spread = np.sqrt(np.where(self.variance, self.variance, 1))
@@ -90,12 +98,30 @@ class Problem:
         return theta
 
     def write(self, theta: Floats) -> Floats:
-        """The caller's ``theta`` for parameters on the last two axes, of any precision."""
+        """The caller's ``theta`` for parameters on the last two axes."""
         if self.shift is not None:
             theta = theta.copy()
             with np.errstate(all="ignore"):  # a run may have been left to diverge
                 theta[..., 0] -= np.einsum("...j,j->...", theta[..., 1:], self.shift)
-        return self.layout.write(np.asarray(theta, float))
+        return self.layout.write(theta)
+
+    def write_exactly(self, theta: Floats, errors: Floats) -> Floats:
+        """The same for ``theta + errors``, where the intercept may be a small difference."""
+        if self.shift is not None:
+            at_zero = np.eye(1, 1 + self.source.n), np.zeros((len(theta), 1)), np.ones(1)
+            intercept = self.compensated_sums(*at_zero, theta)[:, 1] + errors[:, 0]
+            theta = theta.copy()
+            theta[:, 0] = intercept - np.einsum("tj,j->t", errors[:, 1:], self.shift)
+        return self.layout.write(theta)
+
+    def compensated_sums(self, design: Floats, y: Floats, w: Floats, theta: Floats) -> Floats:
+        """The sums of a fused pass over ``[1, X]``, as if taken in twice the precision."""
+        shift = np.zeros(design.shape[1])
+        if self.shift is not None:
+            shift[1:] = self.shift
+        sums, errors = np.zeros((2, len(theta), 1 + len(shift)))
+        compensated_pass(design, shift, y, w, theta, sums, errors)
+        return sums + errors
 
     def _refuse_faint_columns(self, scaled: bool) -> None:
         """Tiny features do no harm unless they are to be scaled up. Tiny targets do."""

@@ -135,7 +135,7 @@ def test_a_large_offset_in_the_target_costs_no_digits(method):
 def test_weights_that_underflow_count_as_zero():
     x = np.arange(6.0)
     result = fastgd.fit(np.column_stack([x, x == 5]), 2 * x, sample_weight=[1] * 5 + [1e-290])
-    assert_close(result.theta, [0, 2, 0])
+    assert_close(result.theta, [0, 2, 0], scale=1)
 
 
 def test_an_outlier_in_the_first_row_costs_no_digits():
@@ -156,7 +156,28 @@ def test_a_wrong_answer_is_never_called_converged(method, m, n, smallest, noise)
     assert [w.category for w in caught] == [fastgd.ConvergenceWarning] * (not result.converged)
     assert result.converged or method == "fused"
     if result.converged:
-        assert_close(result.theta, reference.least_squares(X, y), max(1e-7, 1e-13 / smallest))
+        expected, rtol = reference.least_squares(X, y), max(1e-7, 1e-13 / smallest)
+        assert_close(result.theta, expected, rtol, parameter_scales(X, expected))
+
+
+@pytest.mark.parametrize("gap", [1e-4, 1e-6])
+def test_conjugate_gradients_find_one_flat_direction(gap):
+    X, _ = problem(500, 5)
+    X[:, 4] = X[:, 0] + gap * X[:, 4]
+    with warnings.catch_warnings(action="ignore", category=fastgd.ConvergenceWarning):
+        result = fastgd.fit(X, X @ [1, 2, 3, 4, 5], method="fused")
+    assert_close(result.coef, [1, 2, 3, 4, 5], 1e-14 / gap)
+
+
+@pytest.mark.parametrize("gap", [1e-9, 1e-11])
+def test_near_copies_among_many_columns_are_not_taken_for_copies(gap, monkeypatch):
+    monkeypatch.setattr("fastgd._solve.loop._CHEAP_TRIAL", 0)  # so conjugate gradients go first
+    X, _ = problem(6000, 300)
+    X[:, 1] = X[:, 0] + gap * X[:, 1]
+    slopes = np.append([5, -3], np.ones(298))
+    assert_close(fastgd.fit(X, X @ slopes).coef, slopes, 1e-14 / gap)
+    with pytest.warns(fastgd.ConvergenceWarning, match="nearly dependent"):
+        fastgd.fit(X, X @ slopes, method="fused")
 
 
 def test_conjugate_gradients_warn_of_a_direction_too_flat_to_resolve():

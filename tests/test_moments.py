@@ -1,6 +1,5 @@
 """Data that arrives in pieces gives the result that it would all at once."""
 
-import base64
 import copy
 import itertools
 import pickle
@@ -110,6 +109,15 @@ def test_awkward_columns(kind):
     assert_same_fit(moments.fit(**steps), fastgd.fit(X, y, **steps), rtol)
 
 
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_a_column_that_is_constant_but_for_rounding(dtype):
+    X, y = problem(6000, 3, dtype=dtype)
+    shares = X**2 / (X**2).sum(axis=1, keepdims=True)
+    given = np.column_stack([X, shares.sum(axis=1)])
+    for result in (gathered(given, y).fit(), fastgd.fit(given, y)):
+        assert_close(result.theta, [*reference.least_squares(X, y), 0])
+
+
 @pytest.mark.parametrize("noise", [1e-3, 1e-9])
 def test_a_near_perfect_fit_keeps_its_cost(noise):
     X, y = problem(6000, 3, noise=noise)
@@ -158,6 +166,11 @@ def test_weights_keep_their_scale_between_pieces(unit):
     w = np.repeat([0.0, 1, 17], [10, 40, 50])
     moments = gathered(X, y, w * unit, cuts=(10, 50))
     assert_close(moments.fit().theta, reference.least_squares(X, y, sample_weight=w))
+
+
+@pytest.mark.parametrize("cuts", [(), (1,), (2,)])
+def test_rows_of_no_weight_are_not_counted_however_they_are_split(cuts):
+    assert gathered(*problem(4, 1), np.array([0, 0, 1, 1]), cuts).rows == 2
 
 
 def test_tables_are_matched_by_name():
@@ -223,26 +236,6 @@ def test_rates_and_divergence():
     with pytest.warns(fastgd.ConvergenceWarning) as warned:
         moments.fit(limit / 100, 3, tol=1e-9)
     assert warned[0].filename == __file__
-
-
-# Moments().update(DataFrame({"x": [1, 2, 4]}), [3, 5, 10], [1, 1, 2]), in format 1
-STORED = """
-gASVbwEAAAAAAACMBmZhc3RnZJSMB01vbWVudHOUk5QpgZR9lCiMBmZvcm1hdJRLAYwHY29sdW1uc5QoSwFLAYiMAXiUhZROdJSM
-BndlaWdodJRLBEsBhpSMBmRpZ2VzdJQoSwOMFm51bXB5Ll9jb3JlLm11bHRpYXJyYXmUjAxfcmVjb25zdHJ1Y3SUk5SMBW51bXB5
-lIwHbmRhcnJheZSTlEsAhZRDAWKUh5RSlChLAUsCSwKGlGgQjAVkdHlwZZSTlIwCZjiUiYiHlFKUKEsDjAE8lE5OTkr/////Sv//
-//9LAHSUYolDIAAAAAAAABxAAAAAAAAABkAAAAAAAAAAAAAAAAAAAAAAlHSUYmgPaBJLAIWUaBSHlFKUKEsBSwJLAoaUaByJQyDj
-Y70kC0wIQHwvbVDygfQ/+VaeqNk74L/2kLLDag7Lv5R0lGJoD2gSSwCFlGgUh5RSlChLAUsBhZRoHIlDCIAid8L065I/lHSUYnSU
-dWIu
-"""
-
-
-def test_stored_moments_open():
-    result = pickle.loads(base64.b64decode(STORED)).update([5], [11]).fit()
-    expected = reference.least_squares(
-        [1, 2, 4, 5], [3, 5, 10, 11], sample_weight=np.r_[1, 1, 2, 1]
-    )
-    assert_close(result.theta, expected)
-    assert result.feature_names == ("x",)
 
 
 def test_memory_does_not_grow_with_the_pieces():

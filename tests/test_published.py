@@ -69,4 +69,4 @@ def nist_digits(path):
 @pytest.mark.parametrize("name", NIST)
 def test_nist(published, name):
     ours, lstsq = nist_digits(published / "nist" / f"{name}.dat")
-    assert ours >= max(lstsq - 0.5, 6)
+    assert ours >= max(lstsq - 0.5, 7 if name == "Filip" else 13)

@@ -79,11 +79,16 @@ def test_timestamps_and_constants_beside_sparse_columns(method):
 
 @every_method
 @pytest.mark.parametrize("weight", [1e-7, 1e-14, 1e-20])
-def test_a_gap_with_next_to_no_weight(method, weight):
-    X, y = np.array([[0, 1, 1, 1, 1, 1], [1, 2, 4, 3, 7, 5]]).T, [9, 2, 4, 3.5, 7, 5]
-    options = {"sample_weight": [weight, 1, 1, 1, 1, 1], "method": method}
-    expected = fastgd.fit(X, y, **options).theta
-    assert_close(fastgd.fit(sp.csr_array(X), y, **options).theta, expected, 1e-6)
+@pytest.mark.parametrize("targets", [1, 33])
+def test_a_gap_with_next_to_no_weight(method, weight, targets):
+    """The first row alone sets the intercept, and the others set the second slope."""
+    X, y = np.array([[0, 1, 1, 1, 1, 1], [1, 2, 4, 3, 7, 5]]).T, np.array([9, 2, 4, 3.5, 7, 5])
+    level, slope = reference.least_squares(X[1:, 1], y[1:])
+    expected = np.array([9 - slope, level - (9 - slope), slope])
+    Y, w = np.column_stack([y] * targets), [weight, 1, 1, 1, 1, 1]
+    for given in (X, sp.csr_array(X)):
+        result = fastgd.fit(given, Y, sample_weight=w, method=method)
+        assert_close(result.theta, np.column_stack([expected] * targets), 1e-6)
 
 
 def test_one_row_can_be_predicted():

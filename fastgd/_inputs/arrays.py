@@ -21,10 +21,21 @@ class NoRows(ValueError):
     """There is nothing to fit: an error for a whole data set, but not for a piece of one."""
 
 
+def precision_of(dtype: Any) -> float:
+    """The relative rounding to allow for in a float type narrower than float64, and else 0.
+
+    Arithmetic in float32 may round a value several times. The 16-bit types are for storage, so
+    their values have been rounded once.
+    """
+    if dtype.kind == "f":
+        return {4: 2.0**-23, 2: 2.0**-11}.get(dtype.itemsize, 0.0)
+    return 2.0**-8 if dtype.kind == "V" and dtype.itemsize == 2 else 0.0  # bfloat16
+
+
 def as_numbers(value: Any, name: str) -> Numbers:
     """``value`` as an array of native integers or floats, without a copy if it already is one."""
     if type(value) is not np.ndarray:
-        value = _as_array(value, name)
+        value = as_array(value, name)
     dtype = value.dtype
     if dtype is _FLOAT64 or dtype in _READ_IN_PLACE:
         return value
@@ -47,7 +58,8 @@ def position(index: tuple[Any, ...], names: tuple[str, ...] | None = None) -> st
     return ", ".join(words)
 
 
-def _as_array(value: Any, name: str) -> Numbers:
+def as_array(value: Any, name: str) -> Numbers:
+    """``value`` as an array of whatever type it holds."""
     if value is None:
         raise TypeError(f"{name} must be an array of numbers, but is None.")
     if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):

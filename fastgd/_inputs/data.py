@@ -7,8 +7,10 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from fastgd._inputs import tables
-from fastgd._inputs.arrays import NoRows, as_numbers, position
-from fastgd._inputs.weights import read_weights
+from fastgd._inputs.arrays import NoRows, as_numbers, position, precision_of
+from fastgd._inputs.series import series_values
+from fastgd._inputs.tables import Named
+from fastgd._inputs.weights import Weights, read_weights
 from fastgd._sources.dense import Dense
 from fastgd._sources.in_memory import InMemory
 from fastgd._sources.source import Source
@@ -33,12 +35,22 @@ class Columns(NamedTuple):
     target_names: Names
 
 
+class Wanted(NamedTuple):
+    """The names of the columns to take from tables, in order. None takes all, as they stand."""
+
+    features: Names = None
+    targets: Names = None
+
+
+ALL = Wanted()
+
+
 class Data(NamedTuple):
     """A checked data set. Its values are checked for NaN by the first pass that reads them."""
 
     source: Source
     columns: Columns
-    weight_unit: float = 1.0  # what a weight of 1 in the source was to the caller
+    weights: Weights | None = None  # of data in memory
 
     def read(self, first_pass: Callable[..., Result], *arguments: Any) -> Result:
         """``first_pass(*arguments)``, whose OverflowError becomes a ValueError with the cause."""
@@ -65,43 +77,47 @@ class Data(NamedTuple):
 
 
 def read_data(
-    X: Any, y: Any, sample_weight: Any, threads: int | None, wanted: Names = None
+    X: Any, y: Any, sample_weight: Any, threads: int | None, wanted: Wanted = ALL
 ) -> Data:
-    """Data that is in memory. A table gives its ``wanted`` columns."""
-    matrix, names = read_matrix(X, "X", wanted)
+    """Data that is in memory. Tables give their ``wanted`` columns."""
+    matrix, names, precision = read_matrix(X, "X", wanted.features)
     if y is NO_TARGETS:
         y = np.broadcast_to(0.0, matrix.shape[:1])
-    targets, target_names = read_matrix(y, "y")
+    targets, target_names, _ = read_matrix(y, "y", wanted.targets)
     if not isinstance(targets, np.ndarray):
         raise TypeError("y must be dense, but is sparse. Pass y.toarray().")
     _check_shapes(matrix, targets)
-    weights, unit = None, 1.0
-    if sample_weight is not None:
-        weights, unit = read_weights(sample_weight, len(targets))
+    weights = None if sample_weight is None else read_weights(sample_weight, len(targets))
     if type(X) is not np.ndarray or weights is not None:
         tables.check_pairing(X=X, y=y, sample_weight=sample_weight)
     flat = targets.ndim == 1
-    source = as_source(matrix, targets[None] if flat else targets.T, weights, threads)
-    return Data(source, Columns(source.n, source.k, flat, names, target_names), unit)
+    w = weights.values if weights else None
+    source = as_source(matrix, targets[None] if flat else targets.T, w, threads)
+    source.precision = precision
+    source.weighted = bool(weights and not weights.equal)
+    return Data(source, Columns(source.n, source.k, flat, names, target_names), weights)
 
 
-def read_matrix(value: Any, name: str, wanted: Names = None) -> tuple[Any, Names]:
-    """An array or a sparse matrix, and its column names. Tables give their ``wanted`` columns."""
+def read_matrix(value: Any, name: str, wanted: Names = None) -> Named:
+    """X or y as an array or a sparse matrix. A table gives its ``wanted`` columns."""
     if type(value) is np.ndarray:
-        return as_numbers(value, name), None
-    if isinstance(value, tables.Named):
+        return Named(as_numbers(value, name), None, precision_of(value.dtype))
+    if isinstance(value, Named):
         return value
     if hasattr(type(value), "tocsr"):
-        return _read_sparse(value, name), None
+        return Named(_read_sparse(value, name), None, precision_of(value.dtype))
     labels = tables.column_labels(value)
     if labels is None:
-        if wanted is not None:
+        if wanted is not None and name == "X":
             value = tables.select_from_series(value, wanted)
-        return as_numbers(value, name), tables.series_name(value)
+        values = series_values(value, name, feature=name == "X")
+        return Named(
+            as_numbers(values, name), tables.series_name(value), precision_of(values.dtype)
+        )
     if wanted is not None:
-        value = tables.select(value, labels, wanted)
+        value = tables.select(value, labels, wanted, name)
         labels = tables.column_labels(value) or []
-    return tables.table_numbers(value, labels, name), tuple(map(str, labels))
+    return tables.read_table(value, labels, name)
 
 
 def as_source(X: Any, y: Numbers, w: Floats | None, threads: int | None) -> InMemory:

@@ -6,15 +6,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastgd._inputs.arrays import as_numbers
-from fastgd._types import Numbers
+from fastgd._inputs.arrays import as_numbers, precision_of
+from fastgd._inputs.series import series_values
+from fastgd._types import Floats, Numbers
 
 
 class Named(NamedTuple):
-    """An array with column names, for callers inside fastgd that have no table library."""
+    """An array or sparse matrix, with what is known of the columns that it was made from."""
 
-    values: Numbers
+    values: Any
     names: tuple[str, ...] | None
+    precision: Floats | float = 0.0  # of each column's own type, or of all: see `precision_of`
 
 
 def column_labels(value: Any) -> list[Any] | None:
@@ -34,22 +36,24 @@ def series_name(value: Any) -> tuple[str] | None:
     return (name,) if isinstance(name, str) and name else None
 
 
-def find_columns(labels: Sequence[Any], names: Sequence[str]) -> list[int]:
+def find_columns(labels: Sequence[Any], names: Sequence[str], name: str = "X") -> list[int]:
     """Where each of ``names`` is among the labels."""
     places = {str(label): j for j, label in enumerate(labels)}
-    if missing := [name for name in names if name not in places]:
+    if missing := [wanted for wanted in names if wanted not in places]:
         raise ValueError(
-            f"X lacks the columns {missing} that the model was fitted on; it has {list(places)}. "
-            "Rename them, or pass an array to match columns by position."
+            f"{name} lacks the columns {missing} that the model was fitted on; "
+            f"it has {list(places)}. Rename them, or pass an array to match them by position."
         )
-    return [places[name] for name in names]
+    return [places[wanted] for wanted in names]
 
 
-def select(table: Any, labels: list[Any], names: Sequence[str]) -> Any:
+def select(table: Any, labels: list[Any], names: Sequence[str], name: str = "X") -> Any:
     """The columns called ``names``, in that order."""
-    wanted = [labels[j] for j in find_columns(labels, names)]
+    wanted = [labels[j] for j in find_columns(labels, names, name)]
     if wanted == labels:
         return table
+    if _is_polars(table):  # its own select would read * and ^a$ as patterns
+        return type(table)([table.get_column(label) for label in wanted])
     return table[wanted] if is_pandas(table) else table.select(wanted)
 
 
@@ -62,22 +66,33 @@ def select_from_series(value: Any, names: Sequence[str]) -> Any:
     return value if own is None else select(value, list(own), names)
 
 
-def table_numbers(table: Any, labels: list[Any], name: str) -> Numbers:
+def read_table(table: Any, labels: list[Any], name: str) -> Named:
     """The table as a matrix: its own memory if that is one array, and otherwise a copy."""
-    if len(set(map(str, labels))) < len(labels):
-        repeated = [text for text, count in Counter(map(str, labels)).items() if count > 1]
+    names = tuple(map(str, labels))
+    if len(set(names)) < len(names):
+        repeated = [text for text, count in Counter(names).items() if count > 1]
         raise ValueError(f"{name} has more than one column called {repeated[0]!r}. Rename one.")
     if is_pandas(table):
-        dtypes = set(table.dtypes.to_numpy())
-        if all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes):
-            return as_numbers(table.to_numpy(), name)
-    if type(table).__module__.startswith("polars"):  # ten times as quick as by np.asarray
-        table = {column.name: column.to_numpy() for column in table.get_columns()} or table
-    columns = [as_numbers(table[label], f"{name}'s column {label!r}") for label in labels]
-    for label, column in zip(labels, columns, strict=True):
-        if column.ndim != 1:
-            raise TypeError(f"{name}'s column {label!r} is nested. Give each number a column.")
-    return np.array(columns).T if columns else np.empty((len(table), 0))
+        dtypes = table.dtypes.to_numpy()
+        if all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in set(dtypes)):
+            return Named(as_numbers(table.to_numpy(), name), names, _precisions(dtypes))
+    given = table.get_columns() if _is_polars(table) else [table[label] for label in labels]
+    columns, dtypes = [], []
+    for label, column in zip(labels, given, strict=True):
+        title = f"{name}'s column {label!r}"
+        values = series_values(column, title, feature=name == "X")
+        if values.ndim != 1:
+            raise TypeError(f"{title} is nested. Give each number a column.")
+        dtypes.append(values.dtype)
+        columns.append(as_numbers(values, title))
+    matrix: Numbers = np.array(columns).T if columns else np.empty((len(table), 0))
+    return Named(matrix, names, _precisions(dtypes))
+
+
+def _precisions(dtypes: Any) -> Floats | float:
+    if not any(map(precision_of, set(dtypes))):
+        return 0.0
+    return np.array([precision_of(dtype) for dtype in dtypes])
 
 
 def check_pairing(**arguments: Any) -> None:
@@ -94,3 +109,7 @@ def check_pairing(**arguments: Any) -> None:
 
 def is_pandas(value: Any) -> bool:
     return hasattr(type(value), "iloc")
+
+
+def _is_polars(value: Any) -> bool:
+    return type(value).__module__.startswith("polars")

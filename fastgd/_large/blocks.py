@@ -13,7 +13,7 @@ import numpy as np
 
 from fastgd._inputs import tables
 from fastgd._inputs.arrays import NoRows
-from fastgd._inputs.data import Columns, Data, Names, check_lengths, read_data
+from fastgd._inputs.data import ALL, Columns, Data, Wanted, check_lengths, read_data
 from fastgd._large import pieces
 from fastgd._large.columns import is_frame, one_row, selected, whole_rows
 from fastgd._large.pieces import Combine, Part, Value, is_absent, is_dask
@@ -42,8 +42,9 @@ class _Runs(NamedTuple):
 class Blocks:
     """X, y and the weights, of which at least one is a Dask collection."""
 
-    def __init__(self, X: Any, y: Any, sample_weight: Any, wanted: Names = None) -> None:
-        X = X.tocsr() if hasattr(type(X), "tocsr") else selected(X, wanted)
+    def __init__(self, X: Any, y: Any, sample_weight: Any, wanted: Wanted = ALL) -> None:
+        X = X.tocsr() if hasattr(type(X), "tocsr") else selected(X, wanted.features)
+        y = selected(y, wanted.targets, "y")
         X, y, _ = arguments = [whole_rows(v) if is_dask(v) else v for v in (X, y, sample_weight)]
         self.columns = read_data(one_row(X), one_row(y), None, 1).columns
         self._runs = list(map(_runs, arguments))
@@ -167,7 +168,7 @@ def _apply(
         raise _Misaligned
     with pieces.located(start, number):
         X, y, weights = block  # partitions need not agree on the order of their columns
-        block = selected(X, columns.names), selected(y, columns.target_names), weights
+        block = selected(X, columns.names), selected(y, columns.target_names, "y"), weights
         piece = pieces.read_piece(block, threads=1)
         return piece and pieces.weigh(piece, function)
 

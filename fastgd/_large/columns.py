@@ -17,12 +17,12 @@ def is_frame(value: Any) -> bool:
     return hasattr(type(value), "divisions")
 
 
-def selected(X: Any, wanted: Names) -> Any:
+def selected(value: Any, wanted: Names, name: str = "X") -> Any:
     """A table's ``wanted`` columns. Anything else stays as it is."""
-    labels = tables.column_labels(X)
-    return (
-        tables.select(X, labels, wanted) if wanted and labels and getattr(X, "ndim", 2) == 2 else X
-    )
+    labels = tables.column_labels(value)
+    if wanted and labels and getattr(value, "ndim", 2) == 2:
+        return tables.select(value, labels, wanted, name)
+    return value
 
 
 def whole_rows(value: Any) -> Any:

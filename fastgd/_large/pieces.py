@@ -38,11 +38,15 @@ def read_piece(arguments: Iterable[Any], threads: int | None) -> Data | None:
 
 def weigh(piece: Data, function: Callable[[Data], Value]) -> Part[Value]:
     assert isinstance(piece.source, InMemory)
-    return Part(Fraction(piece.source.weight) * Fraction(piece.weight_unit), function(piece))
+    unit = piece.weights.unit if piece.weights else 1.0
+    return Part(Fraction(piece.source.weight) * Fraction(unit), function(piece))
 
 
 def digest_of(piece: Data) -> Digest:
-    return piece.read(condense, piece.source)
+    digest = piece.read(condense, piece.source).of(piece.source)
+    if piece.weights:
+        digest.m = piece.weights.rows
+    return digest
 
 
 def combined(combine: Combine[Value], parts: Sequence[Part[Value]]) -> Part[Value]:

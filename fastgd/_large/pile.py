@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from fastgd._condense import shrink
 from fastgd._inputs.arrays import NoRows
-from fastgd._inputs.data import Columns, Data, Names
+from fastgd._inputs.data import ALL, Columns, Data, Names, Wanted
 from fastgd._inputs.tables import find_columns
 from fastgd._large.pieces import Part, combined, digest_of, weigh
 from fastgd._sources.digest import Digest
@@ -54,14 +54,18 @@ class Pile(NamedTuple):
         digest = Data(digest, self.columns).read(shrink, digest, threads)
         return Pile(self.columns, (Part(weight, digest),), len(digest.rows))
 
-    def data(self, threads: int | None, wanted: Names = None) -> Data:
-        """The data set. If its features have names, it gives the ``wanted`` ones."""
+    def data(self, threads: int | None, wanted: Wanted = ALL) -> Data:
+        """The data set. If its columns have names, it gives the ``wanted`` ones."""
         if self.columns is None:
             raise NoRows("There are no rows to fit, or none with any weight. Pass at least one.")
         columns, digest = self.columns, copy.copy(combined(Digest.merge, self.parts).value)
-        if wanted and columns.names:
-            digest = digest.select(range(columns.k), find_columns(columns.names, wanted))
-            columns = columns._replace(n=len(wanted), names=wanted)
+        if wanted.features and columns.names:
+            digest = digest.select(range(digest.k), find_columns(columns.names, wanted.features))
+            columns = columns._replace(n=digest.n, names=wanted.features)
+        if wanted.targets and columns.target_names:
+            targets = find_columns(columns.target_names, wanted.targets, "y")
+            digest = digest.select(targets, range(digest.n))
+            columns = columns._replace(k=digest.k, target_names=wanted.targets)
         digest.threads = threads
         return Data(digest, columns)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from fastgd import _memory
 from fastgd._inputs.arrays import NoRows
-from fastgd._inputs.data import Data, Names, read_data
+from fastgd._inputs.data import ALL, Data, Wanted, read_data
 from fastgd._large import pieces
 from fastgd._large.pieces import any_dask, is_absent
 from fastgd._large.pile import Pile, Piled, merge_digests
@@ -16,7 +16,7 @@ _FOR_MOMENTS = "Moments.update", "Pass all the data to fastgd.fit, as a sparse m
 
 
 def open_data(
-    X: Any, y: Any, w: Any, threads: int | None, *, method: str = "auto", wanted: Names = None
+    X: Any, y: Any, w: Any, threads: int | None, *, method: str = "auto", wanted: Wanted = ALL
 ) -> Data:
     """The data set, for a fit by ``method``. A table gives its ``wanted`` columns."""
     if _is_large_file(X, y, w) and _condenses(X[0].size, method):
@@ -32,7 +32,7 @@ def open_data(
     return Data(Scattered(blocks, threads), blocks.columns)
 
 
-def open_in_place(X: Any, y: Any, w: Any, threads: int | None, wanted: Names = None) -> Data:
+def open_in_place(X: Any, y: Any, w: Any, threads: int | None, wanted: Wanted = ALL) -> Data:
     """The same for all but Dask's data, where there will be just one pass anyway."""
     if not isinstance(X, Piled):
         return read_data(X, y, w, threads, wanted)

@@ -12,7 +12,7 @@ from fastgd._inputs.data import Data
 from fastgd._large.blocks import Blocks
 from fastgd._large.pieces import digest_of
 from fastgd._large.pile import merge_digests
-from fastgd._sources.digest import pool
+from fastgd._sources.digest import merged_traits, pool
 from fastgd._sources.source import Source
 from fastgd._sources.summary import Summary
 from fastgd._types import Floats
@@ -28,6 +28,8 @@ class _Survey(NamedTuple):
     mean: Floats
     variance: Floats
     cross: Floats
+    precision: Floats | float
+    weighted: bool
 
 
 class Scattered(Source):
@@ -42,13 +44,14 @@ class Scattered(Source):
             blocks.persist()
         self._survey = blocks.reduce(_survey, _merge_surveys).value
         self.m, self.nbytes = self._survey[:2]
+        self.precision, self.weighted = self._survey[5:]
         if not kept and self.nbytes <= _memory.allowance():
             blocks.persist()
 
     def summary(self, full: bool) -> Summary:
         if full:
             return self._blocks.reduce(digest_of, merge_digests).value.summary(True)
-        return Summary.of(*self._survey[2:])
+        return Summary.of(*self._survey[2:5])
 
     def evaluate(
         self, theta: Floats, shift: Floats | None, *, targets: bool = True
@@ -74,13 +77,14 @@ def _evaluate(theta: Floats, shift: Floats | None, targets: bool, block: Data) -
 
 def _survey(block: Data) -> _Survey:
     source, summary = block.source, block.summary(full=False)
-    return _Survey(source.m, source.nbytes, summary.mean, summary.variance, summary.cross)
+    moments = summary.mean, summary.variance, summary.cross
+    return _Survey(source.m, source.nbytes, *moments, source.precision, source.weighted)
 
 
 def _merge_surveys(shares: Floats, surveys: Sequence[_Survey]) -> _Survey:
-    counts, sizes, means, _, _ = zip(*surveys, strict=True)
+    counts, sizes, means, *_ = zip(*surveys, strict=True)
     mean, gaps = pool(shares, *np.stack(means, axis=1))
-    variance, cross = average(shares, [survey[3:] for survey in surveys])
+    variance, cross = average(shares, [survey[3:5] for survey in surveys])
     y, X = np.hsplit(gaps, [len(cross)])
     variance, cross = variance + (gaps**2).sum(axis=0), cross + np.einsum("it,ij->tj", y, X)
-    return _Survey(sum(counts), sum(sizes), mean, variance, cross)
+    return _Survey(sum(counts), sum(sizes), mean, variance, cross, *merged_traits(shares, surveys))

@@ -18,8 +18,9 @@ from fastgd._sources.in_memory import InMemory
 from fastgd._types import Floats, Numbers
 
 _PROBE_GONE = 1e-4  # about the chance that a flat direction hides in a probe this small
-_PROBE_FLAT = 1e-11  # a probe whose predictions have shrunk this much is in the null space
 _FLOOR = 1e-14  # the fall in a gradient at which rounding takes over from the recurrence
+_STRAYED = 100  # how much more J must curve along each step than along a null vector
+_TINY = np.finfo(float).tiny
 _SAMPLE = 64  # rows
 _WINDOW = 3  # steps over which to judge the rate of progress
 
@@ -47,6 +48,45 @@ class _Search:
         self.direction[rows] = (now / squared)[:, None] * direction - gradient
 
 
+class _Probe:
+    """The random error p. What the recurrence cannot remove of it should be in the null space."""
+
+    def __init__(self, standard: Standard) -> None:
+        self._standard = standard
+        self.vector = np.random.default_rng(0).standard_normal((1, standard.source.n))
+        self.vector *= standard.unit > 0
+        self.gradient = standard.curve(self.vector)[1]
+        self.leak = math.inf  # ‖Z p‖, as it was measured at the last restart
+
+    def blur(self) -> float:
+        """The size of Z in the null space. p may have a small part in that, by chance."""
+        return self.leak * (1 + 1 / norm(self.vector)[0]) if self.leak else 0.0
+
+    def aim(self, moved: Floats, flatness: float) -> tuple[float, float]:
+        """A gradient that is small enough for the probe, and a bound on the `blur`."""
+        vector = self.vector + moved
+        length = norm(vector)[0]
+        if length <= _PROBE_GONE:
+            return math.inf, 0.0
+        null = self._standard.null_below(vector, 1.0)[0]
+        exact = self._standard.null_below(vector, 1.0, types=False)[0]
+        # A restart tells whether the null space is exact, or blurred by the rounding of X's type.
+        # It must not aim below the gradient that a blurred null vector has by itself.
+        margin = 2 * math.sqrt(flatness)
+        goal = min(max(4 * self.leak * null / length, exact / margin), null / margin)
+        return goal, min(null * (1 + 1 / length), self.blur())
+
+    def restart(self, moved: Floats) -> tuple[float, bool]:
+        """Measure the probe. Return ``‖Z p‖`` over its limit, and whether it is still falling."""
+        self.vector += moved
+        if norm(self.vector)[0] <= _PROBE_GONE:
+            self.gradient, self.leak = np.zeros_like(self.gradient), 0.0
+            return 0.0, False
+        energy, self.gradient = self._standard.curve(self.vector)
+        before, self.leak = self.leak, math.sqrt(energy[0])
+        return self.leak / self._standard.null_below(self.vector, 1.0)[0], self.leak < before / 2
+
+
 def by_passes(standard: Standard, point: Point, tol: float, patience: float = math.inf) -> Steps:
     """Run until the error is within ``tol``, restarting from the data's own gradient.
 
@@ -54,19 +94,23 @@ def by_passes(standard: Standard, point: Point, tol: float, patience: float = ma
     more than ``patience`` passes.
     """
     k, source = standard.source.k, standard.source
-    probe = np.random.default_rng(0).standard_normal((1, source.n)) * (standard.unit > 0)
-    energy, pull = standard.curve(probe)
-    flat, flatness, excess = _PROBE_FLAT**2 * energy, 1.0, math.inf
-    floor = _FLOOR * np.append(norm(standard.gradient(standard.level)), norm(pull))
+    probe, flatness, excess = _Probe(standard), 1.0, math.inf
+    first_gradient = norm(standard.gradient(standard.level))
+    # Noise in a null direction meets the residuals by chance, and gives a gradient to ignore.
+    chance = min(1.0, 5 / math.sqrt(source.m))
     while True:
-        search = _Search(np.vstack([standard.gradient(point), pull]))
-        cost = standard.best_cost(point)
+        search = _Search(np.vstack([standard.gradient(point), probe.gradient]))
+        costs = start_costs = standard.best_cost(point)
+        floor = np.sqrt(search.squared)
+        floor[:k] = np.maximum(floor[:k], np.minimum(first_gradient, np.sqrt(2 * costs)))
+        floor = _FLOOR * floor + _TINY
         theta, sizes = point.theta, deque[Floats](maxlen=1 + _WINDOW)
         for taken in range(50 + 8 * min(source.m, source.n)):
             flatness = max(flatness, search.flatness.max())
-            goal = np.append(tol * standard.size(theta) / flatness / 2, 0)
-            lag = np.sqrt(search.squared) / (np.maximum(goal, floor) + np.finfo(float).tiny)
-            lag[k] *= norm(probe + search.moved[k:])[0] > _PROBE_GONE and energy[0] > flat[0]
+            probe_goal, blur = probe.aim(search.moved[k:], flatness)
+            goals = standard.tolerance(theta, tol) / flatness / 2
+            goals = np.append(np.maximum(goals, chance * blur * np.sqrt(2 * costs)), probe_goal)
+            lag = np.sqrt(search.squared) / np.maximum(goals, floor)
             if not (lag > 1).any():
                 break
             sizes.append(np.sqrt(search.squared))
@@ -74,19 +118,21 @@ def by_passes(standard: Standard, point: Point, tol: float, patience: float = ma
                 return
             search.advance(standard, lag > 1)
             theta = standard.move(point, search.moved[:k])
-            yield Step(theta, np.maximum(cost - search.fall[:k], 0), False)
+            costs = np.maximum(start_costs - search.fall[:k], 0)
+            yield Step(theta, costs, False)
 
         point = standard.problem.evaluate(standard.move(point, search.moved[:k]))
-        probe += search.moved[k:]
-        if norm(probe)[0] <= _PROBE_GONE:
-            energy, pull = np.zeros(1), np.zeros_like(pull)
-        else:
-            energy, pull = standard.curve(probe)
-        errors = norm(standard.gradient(point)) * flatness
-        allowed = max(tol, _FLOOR * 100) * standard.size(point.theta) + np.finfo(float).tiny
-        before, excess = excess, max((errors / allowed).max(), *np.sqrt(energy / (flat + 1e-300)))
+        probe_excess, falling = probe.restart(search.moved[k:])
+        gradient = norm(standard.gradient(point))
+        if not falling:
+            gradient -= chance * probe.blur() * np.sqrt(2 * standard.best_cost(point))
+        allowed = standard.tolerance(point.theta, tol)
+        allowed = np.maximum(allowed, 100 * _FLOOR * standard.size(point.theta)) + _TINY
+        strayed = probe.leak and flatness * (probe.leak / norm(probe.vector)[0]) ** 2
+        worst = max((gradient * flatness / allowed).max(), probe_excess, _STRAYED * strayed)
+        before, excess = excess, worst
         yield Step(point.theta, standard.cost(point), bool(excess <= 1))
-        if not excess < before / 2:
+        if not (falling or excess < before / 2):
             return
 
 

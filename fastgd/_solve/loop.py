@@ -4,8 +4,6 @@ import functools
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import numpy as np
-
 from fastgd import _memory
 from fastgd._inputs.data import Data
 from fastgd._inputs.options import Objective, Schedule
@@ -61,7 +59,7 @@ def solve(
             trace.advance(count, path)
     finally:
         trace.close()
-    return trace.result(step.theta, step.final, method), trace.stopped
+    return trace.result(step.theta, step.final, method, step.errors), trace.stopped
 
 
 def minimum(data: Data, objective: Objective) -> tuple[Problem, Floats, Floats]:
@@ -71,7 +69,7 @@ def minimum(data: Data, objective: Objective) -> tuple[Problem, Floats, Floats]:
     for _, step in _steps(standard, standard.level, _TALL):
         if step.final:
             break
-    return problem, np.asarray(step.theta, float), step.cost
+    return problem, step.theta, step.cost
 
 
 _TALL: list[tuple[str, Solver]] = [("gram", tall.by_covariance), ("gram", tall.by_digest)]

@@ -24,7 +24,7 @@ def newton(
     Ends without a final step if the corrections do not settle.
     """
     previous = np.inf
-    for _ in range(_MOST_STEPS):
+    for refinements in range(_MOST_STEPS):
         move = step_from(point)
         theta = standard.move(point, move)
         before = standard.cost(point)
@@ -35,7 +35,8 @@ def newton(
         accurate = amplification * EPS * length <= _ACCURATE * standard.source.n
         measured = ((cost * _CANCELLATION >= before) | (lengths <= _NEGLIGIBLE)).all()
         if (accurate and measured) or (stalled and length <= _TRUSTED):
-            yield Step(theta, cost, standard.vouches(theta, cost, amplification))
+            errors = standard.rounding_errors(point, move) if refinements else None
+            yield Step(theta, cost, standard.vouches(theta, cost, amplification), errors)
             return
         if stalled or not np.isfinite(length):
             return

@@ -21,7 +21,7 @@ _PROBES = 2  # random directions: one alone could miss by chance
 def by_covariance(standard: Standard, start: Point) -> Steps:
     """Invert the Hessian, if its eigenvalues are all either well resolved or exactly zero."""
     inverse = invert(standard.problem.covariance(), standard.unit, 1.0)
-    if inverse is None or not inverse.trace < 1 / RESOLVED:
+    if inverse is None or not inverse.trace < 1 / standard.resolved:
         inverse = _pseudo_inverse(standard)
     if inverse is not None:
         apply, amplification, _ = inverse
@@ -33,7 +33,7 @@ def by_covariance(standard: Standard, start: Point) -> Steps:
 def _pseudo_inverse(standard: Standard) -> Inverse | None:
     """The inverse without the tiny eigenvalues, if the data confirms that they are zeros."""
     values, vectors = np.linalg.eigh(rescale(standard.problem.covariance(), standard.unit, 1.0))
-    kept = values > RESOLVED
+    kept = values > np.maximum(RESOLVED, standard.null_below(vectors.T, 0.0) ** 2)
     inverse = Inverse.from_root((vectors[:, kept] / np.sqrt(values[kept])).T)
     if kept.all():
         return inverse

@@ -10,7 +10,7 @@ import numpy as np
 
 from fastgd._inputs.options import DEFAULT_TOL
 from fastgd._kernels.steps import Point
-from fastgd._linalg import RESOLVED, Inverse, invert, norm, slices
+from fastgd._linalg import Inverse, invert, norm, slices
 from fastgd._solve.newton import newton
 from fastgd._solve.standard import Standard, Step, Steps
 from fastgd._sources.dense import Dense
@@ -28,7 +28,7 @@ def by_row_products(standard: Standard, start: Point) -> Steps:
     diagonal = matrix.diagonal() * shares**2 + standard.l2 + typical * (shares == 0)
     inverse = invert(matrix, shares, diagonal)
     del matrix
-    if inverse is not None and (amplification := typical * inverse.trace) < 1 / RESOLVED:
+    if inverse is not None and (amplification := typical * inverse.trace) < 1 / standard.resolved:
         yield from _refine(standard, start, inverse, amplification)
 
 
@@ -67,7 +67,7 @@ def _refine(standard: Standard, start: Point, inverse: Inverse, amplification: f
     amounts = np.zeros((source.k, source.m))
 
     def step_from(point: Point) -> Floats:
-        residuals = source.predict(np.asarray(point.theta, float), shift)[0] - source.y
+        residuals = source.predict(point.theta, shift)[0] - source.y
         residuals[:, shares == 0] = 0  # they may have overflowed
         gaps = (standard.bias(point)[:, None] - residuals) * shares - standard.l2 * amounts
         change = inverse.apply(gaps)

@@ -1,6 +1,8 @@
 """A few rows that have the same J as the many that they stand for."""
 
+import functools
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from fastgd._sources.summary import Summary, split_sum
 from fastgd._types import Floats
 
 _NUMBERS_PER_NS = 2  # in a pass over the rows
+_SAME_WEIGHT = 1e-12  # a relative difference that the rounding of a sum of weights explains
 
 
 class Digest(Source):
@@ -35,13 +38,22 @@ class Digest(Source):
         heights = [len(part.rows) for part in parts]
         rows[: -len(parts)] *= np.sqrt(shares).repeat(heights)[:, None]
         unexplained = shares @ [part.unexplained for part in parts]
-        return cls(sum(part.m for part in parts), mean, rows, unexplained)
+        merged = cls(sum(part.m for part in parts), mean, rows, unexplained)
+        merged.precision, merged.weighted = merged_traits(shares, parts)
+        return merged
 
     def select(self, targets: Sequence[int], features: Sequence[int]) -> "Digest":
         """The digest of some of the columns."""
         order = [*targets, *(self.k + j for j in features)]
         mean, rows = self.mean.take(order, axis=1), self.rows.take(order, axis=1)
-        return Digest(self.m, mean, rows, self.unexplained.take(targets))
+        selected = Digest(self.m, mean, rows, self.unexplained.take(targets)).of(self)
+        selected.precision = np.broadcast_to(self.precision, self.n).take(features)
+        return selected
+
+    def of(self, source: Source) -> "Digest":
+        """Take on the precision and weighting of the source that this digest stands for."""
+        self.precision, self.weighted = source.precision, source.weighted
+        return self
 
     def rows_about_zero(self) -> Floats:
         """Rows whose products are those of the data, without centring."""
@@ -70,6 +82,14 @@ class Digest(Source):
             bias = bias + slopes @ centre
             cost = (bias * bias + np.einsum("ti,ti->t", residuals, residuals) + rest) / 2
             return cost, np.column_stack([bias, residuals @ X + bias[:, None] * centre])
+
+
+def merged_traits(shares: Floats, parts: Sequence[Any]) -> tuple[Floats | float, bool]:
+    """The coarsest precision of each column, and whether weights differ in or between parts."""
+    precision = functools.reduce(np.maximum, (part.precision for part in parts))
+    per_row = shares / [part.m for part in parts]
+    between = per_row.max() > (1 + _SAME_WEIGHT) * per_row.min()
+    return precision, bool(between) or any(part.weighted for part in parts)
 
 
 def pool(shares: Floats, high: Floats, low: Floats | float = 0.0) -> tuple[Floats, Floats]:

@@ -1,7 +1,6 @@
 """What dense and sparse data have in common."""
 
 import abc
-import copy
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -63,7 +62,7 @@ class InMemory(Source):
     def summary(self, full: bool) -> Summary:
         if self.k > TARGETS_AT_ONCE:
             groups = range(0, self.k, TARGETS_AT_ONCE)
-            return Summary.side_by_side([self._group(t).summary(full and t == 0) for t in groups])
+            return Summary.side_by_side([self._summarise_group(t, full and t == 0) for t in groups])
         head = 1 + self.k
         shift: Floats | None = self._typical_row()
         while shift is not None:
@@ -111,12 +110,14 @@ class InMemory(Source):
         """Each row's share of the weight."""
         return np.full(self.m, 1 / self.m) if self.w is None else self.w / self.weight
 
-    def _group(self, start: int) -> Self:
-        """The same data with some of the targets."""
-        part = copy.copy(self)
-        part.y = self.y[start : start + TARGETS_AT_ONCE]
-        part.k = len(part.y)
-        return part
+    def _summarise_group(self, start: int, full: bool) -> Summary:
+        """The summary for some of the targets. A sparse source may replace X on the way."""
+        y, self.y = self.y, self.y[start : start + TARGETS_AT_ONCE]
+        self.k = len(self.y)
+        try:
+            return self.summary(full)
+        finally:
+            self.y, self.k = y, len(y)
 
     def cut(self, rows: slice) -> Self:
         """Some of the rows."""

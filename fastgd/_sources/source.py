@@ -24,6 +24,12 @@ class Source(abc.ABC):
     nbytes: int
     """The size of X."""
 
+    precision: Floats | float = 0.0
+    """The relative rounding of each of X's columns, or of all, beyond that of float64."""
+
+    weighted = False
+    """Whether the rows' weights differ."""
+
     cheap_width = 0
     """Up to this many columns, the full summary costs no more than the other."""
 
