@@ -13,10 +13,10 @@ from fastgd._inputs.options import Objective, read_objective, read_threads
 from fastgd._large.pieces import any_dask, length
 from fastgd._large.route import open_data, open_in_place
 from fastgd._layout import Layout
-from fastgd._types import Floats
+from fastgd._types import Floats, PerTarget
 
 
-def cost(
+def cost(  # type: ignore[type-var]  # PerTarget comes from the caller's annotation
     X: Any,
     y: Any,
     theta: Any,
@@ -25,7 +25,7 @@ def cost(
     l2: float = 0.0,
     sample_weight: Any = None,
     threads: int | None = None,
-) -> Any:
+) -> PerTarget:
     """Return J at ``theta``, for the same options of `fit`.
 
     Examples
@@ -46,7 +46,7 @@ def cost_and_gradient(
     l2: float = 0.0,
     sample_weight: Any = None,
     threads: int | None = None,
-) -> tuple[Any, Floats]:
+) -> tuple[PerTarget, Floats]:
     """Return J and its gradient at ``theta`` from one pass, for the same options of `fit`.
 
     The pair suits ``scipy.optimize.minimize(..., jac=True)``.

@@ -17,6 +17,7 @@ from fastgd._inputs.options import (
 from fastgd._large.route import open_data
 from fastgd._result import FitResult
 from fastgd._solve.loop import solve
+from fastgd._types import PerTarget
 
 
 def fit(
@@ -37,7 +38,7 @@ def fit(
     progress: bool = False,
     method: Literal["auto", "fused", "gram"] = "auto",
     threads: int | None = None,
-) -> FitResult:
+) -> FitResult[PerTarget]:
     """Fit a linear model by batch gradient descent.
 
     With ``alpha``, take the textbook's steps, with no hidden scaling, momentum or early stop::
@@ -62,13 +63,16 @@ def fit(
         The start, laid out as ``theta``. Zero by default.
     fit_intercept : "auto" or bool
         "auto" adds an intercept unless X's first column is all ones. Then that column is the
-        intercept, and is never scaled or penalised.
+        intercept: it is never scaled or penalised, and ``theta[0]`` is reported as ``intercept``.
     tol : float, optional
-        Stop when the gradient has fallen to this fraction of its size at θ = 0, both measured
-        on standardised columns. It is 1e-8 if ``alpha`` or ``iters`` is left out.
+        With ``alpha``, stop when the gradient on standardised columns has fallen to this fraction
+        of its size at the best constant model. Without ``alpha``, it bounds the relative error
+        of conjugate gradients, and the direct solvers do not use it. It is 1e-8 if ``alpha`` or
+        ``iters`` is left out.
     standardize : bool
-        Take the steps on z-scored columns, which are not centred if there is no intercept.
-        Results and ``l2`` stay in X's units.
+        Take the steps on z-scored columns: centred, and divided by their weighted standard
+        deviation with ddof=0. Without an intercept they are only divided, by their root mean
+        square. Results and ``l2`` stay in X's units.
     l2 : float
         The ridge penalty.
     sample_weight : array of shape (m,), optional
@@ -116,7 +120,7 @@ def fit(
     return run(data, objective, schedule, theta0)
 
 
-def run(data: Data, objective: Objective, schedule: Schedule, theta0: Any) -> FitResult:
+def run(data: Data, objective: Objective, schedule: Schedule, theta0: Any) -> FitResult[Any]:
     """Fit, for a public function whose caller is to get any warning."""
     find = solve if schedule.alpha is None else descend
     result, interrupted = find(data, objective, schedule, theta0)

@@ -7,7 +7,7 @@ import numpy as np
 from fastgd import _memory
 from fastgd._inputs.options import Schedule
 from fastgd._problem import Problem
-from fastgd._result import FitResult
+from fastgd._result import FitResult, FittedObjective
 from fastgd._types import Floats
 
 _FIRST_ROOM = 1 << 12  # numbers of history to start with, when a run may stop early
@@ -32,7 +32,8 @@ class Trace:
     def history(self, stop: int) -> Floats:
         """Room for J at each step from the present one to ``stop``."""
         if stop >= len(self._history):
-            old, self._history = self._history, np.empty((2 * stop, self._history.shape[1]))
+            room = 1 + min(2 * stop, self.last)
+            old, self._history = self._history, np.empty((room, self._history.shape[1]))
             self._history[: self.step + 1] = old[: self.step + 1]
         return self._history[self.step : stop + 1]
 
@@ -72,22 +73,31 @@ class Trace:
         if self._bar is not None:
             self._bar.close()
 
-    def result(self, parameters: Floats, converged: bool, method: str) -> FitResult:
-        """The run so far, which has reached ``parameters``."""
-        layout, step = self._problem.layout, self.step
-        theta = self._problem.write(parameters)
+    def result(
+        self, parameters: Floats, converged: bool, method: str, errors: Floats | None = None
+    ) -> FitResult:
+        """The run so far, which has reached ``parameters``, plus any rounding ``errors``."""
+        problem, layout, step = self._problem, self._problem.layout, self.step
+        if errors is None:
+            theta = problem.write(parameters)
+        else:
+            theta = problem.write_exactly(parameters, errors)
         history = self._history[1 : step + 1]
         if len(self._history) > step + 1:
             history = history.copy()  # lets the unused room go
         path = steps = None
         if self._recording:
-            extra = step % self.every != 0
-            path = np.concatenate(self._path + [theta[None]] * extra)
-            steps = np.array([*range(0, step + 1, self.every), *[step] * extra])
-        intercept = theta[:1] if layout.added else np.zeros_like(theta[:1])
+            steps = np.arange(0, step + self.every, self.every).clip(max=step)
+            path = np.concatenate([*self._path, theta[None]])[: len(steps)]
+            path[-1] = theta
+        intercept = theta[:1] if layout.intercept else np.zeros_like(theta[:1])
+        coef = theta[layout.added :]
+        if layout.own:
+            coef = coef.copy()
+            coef[0] = 0
         return FitResult(
             theta=theta,
-            coef=theta[layout.added :],
+            coef=coef,
             intercept=float(intercept[0]) if layout.flat else intercept[0],
             cost=layout.per_target(self._history[step]),
             cost_history=history[:, 0] if layout.flat else history,
@@ -97,7 +107,9 @@ class Trace:
             method=method,
             path=path,
             path_steps=steps,
-            feature_names=self._problem.data.columns.names,
+            feature_names=problem.data.columns.names,
+            _target_names=problem.data.columns.target_names,
+            _objective=FittedObjective(layout.intercept, problem.l2, problem.source.weighted),
         )
 
 

@@ -1,11 +1,22 @@
 """The array types that annotations share, and the precision of the arithmetic."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Numbers = NDArray[Any]  # the caller's data, in its own dtype and strides
+
+# A float for a flat y, and otherwise an array. An array's dimensions are not known statically, so
+# this is a float unless the caller's annotation says otherwise.
+if TYPE_CHECKING:
+    from typing_extensions import TypeVar
+
+    PerTarget = TypeVar("PerTarget", float, Floats, default=float)
+else:
+    from typing import TypeVar
+
+    PerTarget = TypeVar("PerTarget")
 
 EPS = 2.0**-52

@@ -136,6 +136,12 @@ def test_partitions_are_matched_by_name():
     )
 
 
+def test_score_matches_targets_by_name():
+    result = fastgd.fit(FRAME[["a", "b"]], FRAME[["c", "y"]])
+    frame = dd.from_pandas(FRAME, npartitions=2)
+    assert_close(result.score(frame, frame[["y", "c"]]), result.score(FRAME, FRAME))
+
+
 def test_too_many_columns_for_a_matrix(monkeypatch):
     x, y = problem(2000, 60)
     x[:, 0] += 1e9

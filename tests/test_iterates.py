@@ -82,8 +82,15 @@ def test_a_first_column_of_ones_is_the_intercept(method, m, n, order, options):
     X, y = problem(m, n)
     given = np.asarray(reference.design(X), order=order)
     result = assert_textbook(X, y, 0.3 / n, 25, method=method, given=given, **options)
-    assert result.intercept == 0
+    assert (result.intercept, result.coef[0]) == (result.theta[0], 0)
     assert_close(result.predict(given), given @ result.theta)
+
+
+@pytest.mark.parametrize("alpha", [None, 0.1])
+def test_a_feature_that_happens_to_be_all_ones_predicts_alike_in_any_place(alpha):
+    X, y = np.array([[1, 1], [1, 2], [1, 4]]), [12, 14, 18]
+    assert fastgd.fit(X, y, alpha).predict([0, 5]) == pytest.approx(20)
+    assert fastgd.fit(X[:, ::-1], y, alpha, standardize=True).predict([5, 0]) == pytest.approx(20)
 
 
 @both_methods

@@ -17,7 +17,7 @@ def imports():
         path.relative_to(PACKAGE).with_suffix("").parts: path for path in PACKAGE.rglob("*.py")
     }
     for module, path in modules.items():
-        source = re.sub(r"if TYPE_CHECKING:\n.*\n", "", path.read_text("utf-8"))
+        source = re.sub(r"if TYPE_CHECKING:\n    from fastgd.*\n", "", path.read_text("utf-8"))
         names = [
             (*node.module.split(".")[1:], alias.name)
             for node in ast.walk(ast.parse(source))

@@ -53,6 +53,69 @@ def test_a_bad_column_is_named(table, column, error, cause):
     assert "'bad'" in str(caught.value)
 
 
+ZIP_CODES = [10001, 94110, 60601, 10001]
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        pd.Categorical(ZIP_CODES),
+        pd.Series(ZIP_CODES, dtype="category"),
+        pd.DataFrame({"zip": pd.Categorical(ZIP_CODES)}),
+        pa.array(ZIP_CODES).dictionary_encode(),
+        pa.table({"zip": pa.array(ZIP_CODES).dictionary_encode()}),
+        pa.table({"zip": pa.array(ZIP_CODES).dictionary_encode()}).to_pandas(
+            types_mapper=pd.ArrowDtype
+        ),
+    ],
+    ids=lambda given: type(given).__name__,
+)
+def test_categories_are_never_taken_for_quantities(given):
+    for call in (lambda: fastgd.fit(given, Y[:4]), lambda: fastgd.fit(X[:, 0], Y).predict(given)):
+        with pytest.raises(TypeError, match=r"categories.* 0/1 columns"):
+            call()
+
+
+def test_a_null_in_a_dictionary_is_a_missing_value():
+    holed = pa.chunked_array([pa.array([1.0, None, 3, 4]).dictionary_encode()])
+    for arguments in [
+        (pa.table({"x": holed}), Y[:4]),
+        (X[:4, 0], holed),
+        (X[:4, 0], holed.chunk(0)),
+    ]:
+        with pytest.raises(ValueError, match=r"missing value.* row 1"):
+            fastgd.fit(*arguments)
+    with pytest.raises(ValueError, match="nan at row 1"):
+        fastgd.fit(X[:4, 0], Y[:4], sample_weight=holed)
+
+
+def test_the_storage_of_an_extension_type_is_not_fitted():
+    months = pa.table(pd.DataFrame({"month": pd.period_range("2030-01", periods=4, freq="M")}))
+    with pytest.raises(TypeError, match=r"'month'.*period"):
+        fastgd.fit(months, Y[:4])
+
+
+@libraries
+def test_score_matches_targets_by_name(table):
+    targets = {"a": X @ [1, 2, 3], "b": X @ [-5, 0, 1]}
+    result = fastgd.fit(X, table(targets))
+    turned = table({"other": Y} | dict(reversed(targets.items())))
+    assert_close(result.score(X, turned), [1, 1])
+    assert_close(result.score(fastgd.Moments().update(X, turned)), [1, 1])
+    assert_close(result.score(X, np.column_stack(list(targets.values()))), [1, 1])
+    with pytest.raises(ValueError, match=r"y lacks the columns \['b'\]"):
+        result.score(X, table({"a": Y, "c": Y}))
+
+
+@libraries
+def test_names_that_look_like_patterns_stay_text(table):
+    columns = {"*": X[:, 0], "^a$": X[:, 1], "a": X[:, 2], "\x1b[2J": Y**2}
+    result = fastgd.fit(table(columns), Y)
+    expected = result.predict(np.column_stack(list(columns.values())))
+    assert_close(result.predict(table(dict(reversed(columns.items())))), expected)
+    assert r"\x1b[2J" in repr(result)
+
+
 def test_nullable_pandas_columns():
     frame = pd.DataFrame(COLUMNS).astype({"age": "Int64", "pay": "Float64", "union": "boolean"})
     assert_close(fastgd.fit(frame, Y).theta, reference.least_squares(VALUES, Y))

@@ -45,7 +45,7 @@ def rates(
         alphas = [float(f"{share * limit:.2g}") for share in (0.003, 0.03, 0.3, 0.9, 1.06)]
     start = fastgd.fit(X, y, 1.0, 0, **options).cost
     if np.size(start) > 1:
-        raise ValueError(f"A picture shows one target, but y has {len(start)}. Fit one column.")
+        raise ValueError(f"A picture shows one target, but y has {np.size(start)}. Fit one column.")
     ax, stable = axes(ax), [np.ravel(start)]
     ceiling = _HEADROOM * stable[0][0]
     for alpha in alphas:

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastgd._inputs.data import read_data
+from fastgd._inputs.data import Wanted, read_data
 from fastgd._large.route import open_data
 from fastgd._moments import Moments
 from fastgd._result import FitResult
@@ -29,7 +29,7 @@ class Sample:
     ) -> None:
         known = result.feature_names if result else None
         X, whole = X if isinstance(X, Excerpt) else (X, None)
-        data = read_data(X, y, weights, None, known)
+        data = read_data(X, y, weights, None, Wanted(known))
         assert isinstance(data.source, InMemory)
         self._source = source = data.source
         self.data = data if whole is None else open_data(whole, None, None, None)
