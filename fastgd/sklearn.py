@@ -1,5 +1,7 @@
 """`fastgd.fit` as a scikit-learn estimator."""
 
+import copy
+import numbers
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -13,6 +15,11 @@ except ImportError as error:
     ) from error
 
 import fastgd
+from fastgd._inputs import tables
+from fastgd._inputs.options import Callback
+from fastgd._inputs.weights import read_weights
+from fastgd._large.pieces import is_dask
+from fastgd._model import LinearModel
 from fastgd._types import Floats
 
 __all__ = ["GDRegressor"]
@@ -45,43 +52,88 @@ class GDRegressor(RegressorMixin, BaseEstimator):
         alpha: float | None = None,
         iters: int | None = None,
         *,
-        fit_intercept: bool = True,
+        theta0: Any = None,
+        fit_intercept: bool | Literal["auto"] = True,
         tol: float | None = None,
         standardize: bool = False,
         l2: float = 0.0,
+        on_divergence: Literal["raise", "continue"] = "raise",
+        record_every: int | None = None,
+        callback: Callback | None = None,
+        progress: bool = False,
         method: Literal["auto", "fused", "gram"] = "auto",
         threads: int | None = None,
     ) -> None:
         self.alpha = alpha
         self.iters = iters
+        self.theta0 = theta0
         self.fit_intercept = fit_intercept
         self.tol = tol
         self.standardize = standardize
         self.l2 = l2
+        self.on_divergence = on_divergence
+        self.record_every = record_every
+        self.callback = callback
+        self.progress = progress
         self.method = method
         self.threads = threads
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit the model. Rows are paired by position, as elsewhere in scikit-learn."""
-        skip = _is_plain(X, 2) and (_is_plain(y, 1) or _is_plain(y, 2))
-        checks = {"multi_output": True, "y_numeric": True, **_CHECKS}
-        X, y = validate_data(self, X, y, skip_check_array=skip, **checks)
-        self.result_ = fastgd.fit(X, y, sample_weight=sample_weight, **self.get_params())
+        """Fit the model. Rows in memory are paired by position, as elsewhere in scikit-learn."""
+        if isinstance(sample_weight, numbers.Real):
+            read_weights([sample_weight], rows=1)
+            sample_weight = None  # equal weights do not change J
+        if is_dask(X):  # scikit-learn would compute it, if only to count its columns
+            self.__dict__.pop("feature_names_in_", None)
+            if (labels := tables.column_labels(X)) and all(type(name) is str for name in labels):
+                self.feature_names_in_ = np.array(labels, object)
+        elif _is_table(X):
+            validate_data(self, X, y, skip_check_array=True)
+            y, sample_weight = _without_index(y), _without_index(sample_weight)
+        else:
+            skip = _is_plain(X, 2) and (_is_plain(y, 1) or _is_plain(y, 2))
+            checks = {"multi_output": True, "y_numeric": True, **_CHECKS}
+            X, y = validate_data(self, X, y, skip_check_array=skip, **checks)
+        # Not get_params(), which gives a subclass's parameters.
+        options = {name: getattr(self, name) for name in _DEFAULTS}
+        self.result_ = fastgd.fit(X, y, sample_weight=sample_weight, **options)
+        self.n_features_in_ = len(self.result_.coef)
         self.coef_ = np.array(self.result_.coef.T)
-        self.intercept_ = self.result_.intercept
+        self.intercept_ = copy.copy(self.result_.intercept)
         self.n_iter_ = self.result_.n_iter
         return self
 
     def predict(self, X: Any) -> Floats:
-        """Return ``X @ coef_.T + intercept_``."""
+        """Return ``X @ coef_.T + intercept_``, which is lazy for Dask data."""
         check_is_fitted(self)
-        X = validate_data(self, X, reset=False, skip_check_array=_is_plain(X, 2), **_CHECKS)
-        return self.result_.predict(X, threads=self.threads)
+        if is_dask(X):
+            names = self.result_.feature_names
+        else:
+            names, skip = None, _is_table(X) or _is_plain(X, 2)
+            X = validate_data(self, X, reset=False, skip_check_array=skip, **_CHECKS)
+        model = LinearModel(np.asarray(self.coef_, float).T, self.intercept_, names)
+        return model.predict(X, self.threads)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """An estimator that was stored before a parameter existed gets its default."""
+        super().__setstate__(_DEFAULTS | state)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.target_tags.multi_output = True
         return tags
+
+
+_DEFAULTS = GDRegressor().get_params()
+
+
+def _is_table(value: Any) -> bool:
+    """Whether it is a table. fastgd reads those itself, to know the type of each column."""
+    return tables.column_labels(value) is not None
+
+
+def _without_index(value: Any) -> Any:
+    return np.asarray(value) if tables.is_pandas(value) and not is_dask(value) else value
 
 
 def _is_plain(value: Any, dimensions: int) -> bool:

@@ -1,7 +1,14 @@
 """GDRegressor."""
 
+import inspect
+
+import dask
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -9,6 +16,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import fastgd
 from fastgd.sklearn import GDRegressor
+from tests import reference
 from tests.cases import assert_close, problem
 
 
@@ -28,3 +36,59 @@ def test_a_grid_search_in_two_processes():
     search = GridSearchCV(GDRegressor(), {"l2": [10, 0]}, n_jobs=2, error_score="raise").fit(X, y)
     assert search.best_params_ == {"l2": 0}
     assert search.score(X, y) == pytest.approx(fastgd.fit(X, y).score(X, y))
+
+
+class Shrunk(GDRegressor):
+    """Fixes one parameter, and adds another."""
+
+    def __init__(self, label="mine"):
+        super().__init__(l2=5.0)
+        self.label = label
+
+
+def test_a_subclass_can_fix_and_add_parameters():
+    X, y = problem(50, 3)
+    assert_close(clone(Shrunk()).fit(X, y).coef_, reference.least_squares(X, y, l2=5)[1:])
+
+
+def test_it_takes_every_option_of_fit():
+    options = set(inspect.signature(fastgd.fit).parameters) - {"X", "y", "sample_weight"}
+    assert set(GDRegressor().get_params()) == options
+    X, y = problem(50, 1)
+    path = GDRegressor(0.1, 4, theta0=[1, 2], record_every=1).fit(X, y).result_.path
+    assert_close(path, reference.descend(X, y, 0.1, 4, theta0=[1, 2])[0])
+
+
+def test_edited_coefficients_are_used():
+    X, y = problem(50, 3)
+    model = GDRegressor().fit(X, np.column_stack([y, -y]))
+    model.coef_[0, 1] = 0
+    model.intercept_ += 1
+    assert_close(model.predict(X), X @ model.coef_.T + model.intercept_)
+
+
+def test_one_weight_for_all_rows():
+    X, y = problem(50, 3)
+    assert_close(GDRegressor().fit(X, y, 2.0).coef_, reference.least_squares(X, y)[1:])
+    with pytest.raises(ValueError, match="not negative"):
+        GDRegressor().fit(X, y, -2.0)
+
+
+def test_tables_are_paired_by_position_and_hold_no_categories():
+    X, y = problem(50, 3)
+    frame = pd.DataFrame(X, columns=list("abc"))
+    model = GDRegressor().fit(frame, pd.Series(y, index=range(50, 0, -1)))
+    assert_close(model.coef_, reference.least_squares(X, y)[1:])
+    with pytest.raises(TypeError, match="categories"):
+        GDRegressor().fit(frame.astype({"a": "category"}), y)
+
+
+@pytest.mark.parametrize("frame", [False, True])
+def test_dask_data_is_never_gathered(frame, monkeypatch):
+    X, y = problem(300, 3)
+    lazy = dd.from_array(X, 100, list("abc")) if frame else da.from_array(X, (100, 3))
+    monkeypatch.setattr(type(lazy), "compute", None)
+    model = GDRegressor().fit(lazy, da.from_array(y, 100))
+    assert_close(model.coef_, reference.least_squares(X, y)[1:])
+    assert model.n_features_in_ == 3
+    assert_close(dask.compute(model.predict(lazy))[0], X @ model.coef_ + model.intercept_)
