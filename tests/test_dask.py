@@ -1,7 +1,10 @@
 """Dask arrays and DataFrames, on this process's threads and on a cluster of processes."""
 
+import cProfile
 import os
 import signal
+import subprocess
+import sys
 from collections import Counter
 
 import dask
@@ -134,6 +137,41 @@ def test_partitions_are_matched_by_name():
     assert_close(
         fastgd.fit(frame.drop(columns="y"), frame["y"]).theta, reference.least_squares(X, Y)
     )
+
+
+@pytest.mark.parametrize("shuffle", ["disk", "tasks"])
+def test_a_merged_table_is_fitted_as_frames_and_refused_as_separate_arrays(shuffle):
+    keyed = FRAME.reset_index()
+    features = dd.from_pandas(keyed.drop(columns="y"), npartitions=4)
+    targets = dd.from_pandas(keyed[["index", "y"]].sample(frac=1, random_state=0), npartitions=4)
+    table = features.merge(targets, on="index", shuffle_method=shuffle)
+    lazy_X, lazy_y, _ = columns(table)
+    assert_close(fastgd.fit(lazy_X, lazy_y).theta, reference.least_squares(X, Y))
+    for y in (lazy_y.values, lazy_y):
+        with pytest.raises(ValueError, match=r"separate shuffles.* Pass the frames"):
+            fastgd.fit(lazy_X.values, y)
+
+
+def test_the_work_on_the_graph_grows_linearly_with_its_layers():
+    def calls(blocks):
+        parts = (dask.delayed(problem)(20, 3, seed=seed)[0] for seed in range(blocks))
+        table = da.concatenate([da.from_delayed(part, (20, 3), float) for part in parts])
+        fastgd.fit(table[:, :2], table[:, 2])  # compiles
+        with cProfile.Profile() as profile:
+            fastgd.fit(table[:, :2], table[:, 2])
+        return sum(entry.callcount for entry in profile.getstats())
+
+    assert calls(400) < 4.4 * calls(100)
+
+
+@pytest.mark.skipif(not hasattr(da, "array_expr_enabled"), reason="this Dask has no such arrays")
+def test_the_experimental_arrays_name_their_setting():
+    code = "import dask.array as da, fastgd; fastgd.fit(da.ones((4, 2)), da.ones(4))"
+    settings = os.environ | {"DASK_ARRAY__QUERY_PLANNING": "True"}
+    run = subprocess.run(
+        [sys.executable, "-c", code], env=settings, capture_output=True, check=False
+    )
+    assert b"TypeError: Dask's array.query-planning" in run.stderr
 
 
 def test_score_matches_targets_by_name():

@@ -4,11 +4,10 @@ import bisect
 import functools
 import itertools
 import math
-import uuid
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-import dask
+import dask.core
 import numpy as np
 
 from fastgd._inputs import tables
@@ -16,6 +15,7 @@ from fastgd._inputs.arrays import NoRows
 from fastgd._inputs.data import ALL, Columns, Data, Wanted, check_lengths, read_data
 from fastgd._large import pieces
 from fastgd._large.columns import is_frame, one_row, selected, whole_rows
+from fastgd._large.graph import Graph, Task
 from fastgd._large.pieces import Combine, Part, Value, is_absent, is_dask
 
 _FAN_IN = 8  # parts that one task merges
@@ -28,7 +28,7 @@ class _Misaligned(Exception):
 class _Runs(NamedTuple):
     """One argument, as runs of whole rows."""
 
-    blocks: list[Any]  # delayed, or a single value in memory
+    blocks: list[Any]  # keys in the graph, or a single value in memory
     lengths: Sequence[float]  # NaN where unknown
     lazy: bool = True
 
@@ -47,7 +47,9 @@ class Blocks:
         y = selected(y, wanted.targets, "y")
         X, y, _ = arguments = [whole_rows(v) if is_dask(v) else v for v in (X, y, sample_weight)]
         self.columns = read_data(one_row(X), one_row(y), None, 1).columns
-        self._runs = list(map(_runs, arguments))
+        graphs = [Graph.of(value) if is_dask(value) else None for value in arguments]
+        self._source = Graph.join([graph for graph in graphs if graph])
+        self._runs = list(map(_runs, arguments, graphs))
         self._absent = [value if is_absent(value) else None for value in arguments]
         self._pair()
 
@@ -57,29 +59,22 @@ class Blocks:
 
     def persist(self) -> None:
         """Keep the blocks, so that the graph behind them need not be computed for each pass."""
-        lazy = [runs.blocks for runs in self._runs if runs and runs.lazy]
-        for blocks, kept in zip(lazy, dask.persist(*lazy), strict=True):
-            blocks[:] = kept
+        self._source = self._source.persist()
         self._pair()
 
     def reduce(self, function: Callable[[Data], Value], combine: Combine[Value]) -> Part[Value]:
         """Call ``function`` on each block where it lies, and combine the results in a tree."""
-        shared = function
-        if isinstance(function, functools.partial):  # it carries arrays: send them once a worker
-            shared = dask.delayed(function, traverse=False, name=_key("function"))
-        apply = dask.delayed(functools.partial(_apply, self.columns))
-        level = [
-            apply(shared, number, start, *block, dask_key_name=_key("block"))
+        graph = self._graph.then("function", [_constant(function)])  # sent once to each worker
+        tasks = (
+            (functools.partial(_apply, self.columns, number, start), graph.keys[0], *block)
             for number, (start, *block) in enumerate(self._blocks)
-        ]
-        merge = dask.delayed(functools.partial(_merge, combine))
-        while True:
-            groups = (level[i : i + _FAN_IN] for i in range(0, len(level), _FAN_IN))
-            level = [merge(*group, dask_key_name=_key("merge")) for group in groups]
-            if len(level) == 1:
-                break
+        )
+        graph, merge = graph.then("block", tasks), functools.partial(_merge, combine)
+        while len(keys := graph.keys) > 1:
+            groups = (keys[i : i + _FAN_IN] for i in range(0, len(keys), _FAN_IN))
+            graph = graph.then("merge", ((merge, *group) for group in groups))
         try:
-            whole = level[0].compute()
+            (whole,) = graph.compute()
         except _Misaligned:
             self._measure()
             return self.reduce(function, combine)
@@ -100,59 +95,60 @@ class Blocks:
         elif not all(runs.lazy and len(runs.blocks) == count for runs in present):
             self._measure()
             return
-        columns = (
-            _recut(runs, bounds) if runs else [absent] * count
-            for runs, absent in zip(self._runs, self._absent, strict=True)
-        )
+        self._graph, columns = self._source, []
+        for runs, absent in zip(self._runs, self._absent, strict=True):
+            if runs and runs.lazy and (bounds is None or runs.bounds() == bounds):
+                columns.append(runs.blocks)
+                continue
+            tasks = _recut(runs, bounds) if runs and bounds else [_constant(absent)]
+            self._graph = self._graph.then("rows", tasks)
+            columns.append(self._graph.keys if runs else self._graph.keys * count)
         self._blocks = list(zip(bounds[:-1] if bounds else [None] * count, *columns, strict=True))
 
     def _measure(self) -> None:
         """Count the rows of each block whose length is unknown, which takes a pass."""
-        count = dask.delayed(pieces.length)
-        (lengths,) = dask.compute(
-            [r and (r.lengths if r.known() else list(map(count, r.blocks))) for r in self._runs]
-        )
-        self._runs = [r and r._replace(lengths=n) for r, n in zip(self._runs, lengths, strict=True)]
+        unknown = [key for runs in self._runs if runs and not runs.known() for key in runs.blocks]
+        counts = self._source.then("count", ((pieces.length, key) for key in unknown)).compute()
+        lengths = dict(zip(unknown, counts, strict=True))
+        for index, runs in enumerate(self._runs):
+            if runs and not runs.known():
+                self._runs[index] = runs._replace(lengths=[lengths[key] for key in runs.blocks])
         self._pair()
 
 
-def _runs(value: Any) -> _Runs | None:
+def _runs(value: Any, graph: Graph | None) -> _Runs | None:
     if is_absent(value):
         return None
-    if not is_dask(value):
+    if graph is None:
         return _Runs([value], [pieces.length(value) or 0], lazy=False)
-    # Optimised one by one, X and y would each repeat the work that they share.
-    blocks = value.to_delayed(optimize_graph=False)
     if is_frame(value):
-        return _Runs(list(blocks), [math.nan] * len(blocks))
-    return _Runs(list(blocks.flat), value.chunks[0] if value.ndim else [0])
+        return _Runs(graph.keys, [math.nan] * len(graph.keys))
+    return _Runs(graph.keys, value.chunks[0] if value.ndim else [0])
 
 
-def _recut(runs: _Runs, bounds: list[int] | None) -> Iterator[Any]:
-    """The same rows in blocks with these bounds, if they are known."""
-    if bounds is None or (runs.lazy and runs.bounds() == bounds):
-        yield from runs.blocks
-    elif not runs.lazy:
-        for start, stop in itertools.pairwise(bounds):
-            rows = pieces.cut(runs.blocks[0], start, stop)
-            yield dask.delayed(rows, traverse=False, name=_key("rows"))
-    else:
-        own, cut = runs.bounds(), dask.delayed(pieces.cut)
-        for start, stop in itertools.pairwise(bounds):
-            first = min(bisect.bisect_right(own, start), len(runs.blocks)) - 1
-            among = range(first, max(bisect.bisect_left(own, stop), first + 1))
-            cuts = (cut(runs.blocks[i], max(start - own[i], 0), stop - own[i]) for i in among)
-            yield dask.delayed(_join)(*cuts)
+def _recut(runs: _Runs, bounds: list[int]) -> Iterator[Task]:
+    """Tasks that give the same rows in blocks with these bounds."""
+    own = runs.bounds()
+    for start, stop in itertools.pairwise(bounds):
+        if not runs.lazy:
+            yield _constant(pieces.cut(runs.blocks[0], start, stop))
+            continue
+        first = min(bisect.bisect_right(own, start), len(runs.blocks)) - 1
+        last = max(bisect.bisect_left(own, stop), first + 1)
+        cuts = [(max(start - top, 0), stop - top) for top in own[first:last]]
+        yield functools.partial(_join, cuts), *runs.blocks[first:last]
 
 
-def _key(job: str) -> str:
-    return f"fastgd-{job}-{uuid.uuid4().hex}"
+def _constant(value: Any) -> Task:
+    """A task that gives ``value``, which Dask then does not search for keys."""
+    return (dask.core.literal(value),)
 
 
 # What follows runs on the workers, on one thread each: Dask has a task for every core.
 
 
-def _join(*runs: Any) -> Any:
+def _join(cuts: list[tuple[int, int]], *blocks: Any) -> Any:
+    runs = [pieces.cut(block, *cut) for block, cut in zip(blocks, cuts, strict=True)]
     if tables.is_pandas(runs[0]):
         import pandas  # noqa: PLC0415 (Dask arrays do not need it)
 
@@ -162,7 +158,7 @@ def _join(*runs: Any) -> Any:
 
 
 def _apply(
-    columns: Columns, function: Callable[[Data], Value], number: int, start: int | None, *block: Any
+    columns: Columns, number: int, start: int | None, function: Callable[[Data], Value], *block: Any
 ) -> Part[Value] | None:
     if start is None and len({pieces.length(rows) for rows in block if not is_absent(rows)}) > 1:
         raise _Misaligned

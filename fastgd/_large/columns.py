@@ -27,6 +27,11 @@ def selected(value: Any, wanted: Names, name: str = "X") -> Any:
 
 def whole_rows(value: Any) -> Any:
     """The collection with all of its columns in each block."""
+    if "._array_expr." in type(value).__module__:
+        raise TypeError(
+            "Dask's array.query-planning is on, and its experimental arrays lack operations "
+            "that fastgd needs. Turn that setting off before importing dask.array."
+        )
     if is_frame(value) or value.ndim != 2:
         return value
     if math.isnan(value.shape[1]):
