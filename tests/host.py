@@ -4,12 +4,14 @@ import atexit
 import ctypes
 import multiprocessing
 import os
+import re
 import signal
 import subprocess
 import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numba
 import numpy as np
@@ -199,6 +201,26 @@ def cached_kernels_are_not_compiled_again():
     assert not [
         start for _, start in compiles.buffer if "fastgd" in start.data["dispatcher"].__module__
     ]
+
+
+def moments_at_their_widest_under_a_memory_cap():
+    import resource
+
+    import fastgd
+
+    status = Path("/proc/self/status").read_text()
+    cap = int(re.search(r"VmData:\s*(\d+)", status)[1]) * 1024 + (260 << 20)
+    resource.setrlimit(resource.RLIMIT_DATA, (cap, cap))
+    try:
+        fastgd.Moments().update(np.zeros((2, 5000)), [1, 2])
+    except ValueError as error:
+        n = int(re.search(r"memory for (\d+) columns", str(error))[1])
+    rng, moments = np.random.default_rng(0), fastgd.Moments()
+    for _ in range(4):
+        piece = rng.normal(size=(2 * n, n))
+        piece[:, 1] = piece[:, 0] + 1e-5 * piece[:, 1]
+        moments.update(piece, piece.sum(axis=1))
+    np.testing.assert_allclose(moments.fit().coef, 1, rtol=1e-6)
 
 
 def importing_is_light():

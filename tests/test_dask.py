@@ -184,6 +184,7 @@ def test_too_many_columns_for_a_matrix(monkeypatch):
     x, y = problem(2000, 60)
     x[:, 0] += 1e9
     monkeypatch.setattr("fastgd._memory.fits_matrix", lambda size: False)
+    monkeypatch.setattr("fastgd._memory.widest_digest", lambda: 59)
     lazy = da.from_array(x, (700, 25))
     solution = fastgd.fit(lazy, y)
     assert (solution.method, solution.converged) == ("fused", True)

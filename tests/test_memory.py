@@ -7,6 +7,7 @@ import pytest
 import scipy.sparse as sp
 
 import fastgd
+from fastgd import _memory
 from tests.cases import assert_close, problem
 
 
@@ -70,3 +71,18 @@ def test_sparse_data_is_never_made_dense(alpha):
     X = sp.random_array((100_000, 10_000), density=0.002, format="csr", rng=0)
     y = X @ np.ones(10_000)
     assert extra_bytes(lambda: fastgd.fit(X, y, alpha, 50, standardize=True)) < X.data.nbytes / 2
+
+
+@pytest.mark.parametrize(
+    ("groups", "file"),
+    [
+        ("0::/slice/job\n", "slice/memory.max"),
+        ("4:cpu,memory:/slice/job\n3:pids:/other\n", "memory/slice/job/memory.limit_in_bytes"),
+    ],
+)
+def test_a_control_groups_limit_is_seen_below_the_root(tmp_path, groups, file):
+    files = {"proc/self/cgroup": groups, "sys/fs/cgroup/slice/job/memory.max": "max\n"}
+    for name, text in (files | {f"sys/fs/cgroup/{file}": "12345\n"}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert list(_memory._container_limits(tmp_path)) == [12345]

@@ -68,6 +68,11 @@ def test_host(program, layer):
     output(start(host, program, NUMBA_THREADING_LAYER=layer, NUMBA_NUM_THREADS=3))
 
 
+def test_moments_at_their_widest_under_a_memory_cap():
+    host = Path(__file__).with_name("host.py")
+    output(start(host, "moments_at_their_widest_under_a_memory_cap", NUMBA_NUM_THREADS=2))
+
+
 def small_fit(n, prelude="", **options):
     """Start a process whose kernels depend on n, and return a check of its answer."""
     X, y = np.sin(np.arange(20 * n).reshape(20, n) ** 2), np.arange(20)

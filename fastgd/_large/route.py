@@ -44,23 +44,23 @@ def open_in_place(X: Any, y: Any, w: Any, threads: int | None, wanted: Wanted = 
 def pile_of(X: Any, y: Any, w: Any, threads: int | None) -> Pile:
     """The digest of data of any size, which may have no rows."""
     if _is_large_file(X, y, w):
-        _memory.require_matrix(X[0].size, *_FOR_MOMENTS)
+        _memory.require_digest(X[0].size, *_FOR_MOMENTS)
         return _pile_of_slabs(X, y, w, threads)
     if any_dask(X, y, w):
         from fastgd._large.blocks import Blocks  # noqa: PLC0415 (needs an extra)
 
         blocks = Blocks(X, y, w)
-        _memory.require_matrix(blocks.columns.n, *_FOR_MOMENTS)
+        _memory.require_digest(blocks.columns.n, *_FOR_MOMENTS)
         return _pile_of_blocks(blocks)
     if piece := pieces.read_piece((X, y, w), threads):
-        _memory.require_matrix(piece.columns.n, *_FOR_MOMENTS)
+        _memory.require_digest(piece.columns.n, *_FOR_MOMENTS)
     return Pile().plus_piece(piece)
 
 
 def _condenses(n: int, method: str) -> bool:
     if method == "gram":
-        _memory.require_matrix(n)
-    return method == "gram" or (method == "auto" and _memory.suits_matrix(n, 0))
+        _memory.require_digest(n, "method='gram'", "Use method='auto' or 'fused'.")
+    return method == "gram" or (method == "auto" and _memory.suits_digest(n))
 
 
 def _pile_of_blocks(blocks: Any) -> Pile:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastgd import _memory
 from fastgd._condense import condense
 from fastgd._kernels.steps import Point
 from fastgd._linalg import RESOLVED, Inverse, invert, norm, rescale
@@ -50,6 +51,8 @@ def by_digest(standard: Standard, start: Point) -> Steps:
     """Take the SVD of a digest's rows, which have twice the digits of the covariances."""
     source, k, live = standard.source, standard.source.k, standard.unit > 0
     if isinstance(source, InMemory):
+        if source.n > _memory.widest_digest():
+            return
         source = condense(source, standard.problem.full_summary())
     assert isinstance(source, Digest)
     rows = source.rows if standard.intercept else source.rows_about_zero()
