@@ -1,6 +1,10 @@
 """What the pictures hold."""
 
+import dataclasses
+import errno
 import io
+from pathlib import Path
+from xml.etree import ElementTree
 
 import matplotlib as mpl
 import numpy as np
@@ -71,7 +75,7 @@ def test_a_diverging_rate_is_marked_and_does_not_set_the_scale():
 @pytest.mark.parametrize("options", [{}, {"l2": 0.5, "sample_weight": weights(40)}])
 def test_each_contour_has_one_cost_with_the_intercept_across(offset, options):
     result = fastgd.fit(X + offset, Y, 0.3, 50, standardize=True, record_every=50, **options)
-    ax = plot.contours(result, X + offset, Y, **options)
+    ax = plot.contours(result, X + offset, Y, sample_weight=options.get("sample_weight"))
     best = reference.least_squares(X + offset, Y, **options)
     least = fastgd.cost(X + offset, Y, best, **options)
     rings = ax.collections[0]
@@ -84,6 +88,42 @@ def test_each_contour_has_one_cost_with_the_intercept_across(offset, options):
     assert "intercept" in ax.get_xlabel()
     for values, (low, high) in zip(path.T, (ax.get_xlim(), ax.get_ylim()), strict=True):
         assert low < values.min() < values.max() < high
+
+
+@pytest.mark.parametrize("picture", [plot.contours, plot.surface, plot.overview])
+@pytest.mark.parametrize("cut", [None, 20])
+def test_weights_that_are_needed_and_absent_are_an_error(picture, cut):
+    w = np.repeat([1.0, 5], 20)  # equal within each half
+    result = fastgd.fit(X, Y, sample_weight=w)
+    if cut:
+        halves = fastgd.Moments().update(X[:cut], Y[:cut]).update(X[cut:], Y[cut:], w[cut:])
+        result = halves.fit()
+    with pytest.raises(ValueError, match=r"had weights.* sample_weight"):
+        picture(result, X, Y)
+
+
+def test_a_column_of_ones_that_was_penalised_is_drawn_so():
+    A, options = reference.design(X), {"fit_intercept": False, "l2": 2}
+    ax = plot.contours(fastgd.fit(A, Y, sample_weight=np.full(40, 3), **options), A, Y)
+    assert_close(ax.lines[-1].get_xydata()[0], reference.least_squares(A, Y, **options))
+
+
+def test_a_stored_result_that_does_not_know_its_penalty_asks_for_it():
+    def stored(**options):
+        return dataclasses.replace(fastgd.fit(X, Y, **options), _objective=None)
+
+    with pytest.raises(ValueError, match="Pass its l2"):
+        plot.contours(stored(l2=1), X, Y)
+    for ax, l2 in (plot.contours(stored(l2=1), X, Y, l2=1), 1), (plot.contours(stored(), X, Y), 0):
+        assert_close(ax.lines[-1].get_xydata()[0], reference.least_squares(X, Y, l2=l2))
+
+
+def test_the_legend_has_the_digits_that_timestamps_need():
+    seconds = 1.7e9 + np.arange(40)
+    result = fastgd.fit(seconds, Y)
+    _, _, intercept, sign, slope, _ = plot.fit(result, seconds, Y).lines[0].get_label().split()
+    slope = float(slope) * (1 if sign == "+" else -1)
+    assert_close(float(intercept) + slope * seconds, result.predict(seconds), 1e-5)
 
 
 def test_the_surface_is_the_cost_with_the_intercept_first(run, monkeypatch):
@@ -139,6 +179,37 @@ def test_names_stay_text(names):
     figure = plot.overview(fastgd.fit(x, y), x, y)
     assert (figure.axes[0].get_xlabel(), figure.axes[0].get_ylabel()) == names
     figure.savefig(io.BytesIO(), dpi=30)  # a missing glyph would warn, and mathematics would raise
+
+
+def test_control_characters_in_names_leave_an_svg_valid():
+    x = pd.DataFrame({"a\x1b[2J\x00<b>": X[:, 0]})
+    plot.scatter(x, Y).figure.savefig(svg := io.BytesIO(), format="svg")
+    ElementTree.fromstring(svg.getvalue())
+    assert rb"a\x1b[2J\x00" in svg.getvalue()
+
+
+def test_an_animation_that_fails_to_save_keeps_the_older_file(tmp_path, monkeypatch):
+    def fill_the_disk(writer):
+        Path(writer.outfile).write_text("half")
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("matplotlib.animation.PillowWriter.finish", fill_the_disk)
+    (gif := tmp_path / "descent.gif").write_text("older")
+    with pytest.raises(OSError, match="No space"):
+        plot.animate(fastgd.fit(X, Y, 0.05, 1, record_every=1), X, Y).save(gif, dpi=10)
+    assert gif.read_text() == "older"
+
+
+@pytest.mark.parametrize("n", [1, 30])
+def test_a_sample_holds_the_extremes(n):
+    X, y = problem(200_000, n, noise=0.01)
+    y[np.argsort(y)[[99_000, 101_000]]] += [1, -1]  # far from the fit, but ordinary values of y
+    result = fastgd.fit(X, y)
+    residuals = np.sort(y - result.predict(X))
+    drawn = np.sort(plot.residuals(result, X, y).collections[0].get_offsets()[:, 1])
+    assert_close(drawn[[0, 1, -2, -1]], residuals[[0, 1, -2, -1]])
+    actual = plot.fit(result, X, y).collections[0].get_offsets()[:, int(n == 1)]
+    assert (actual.min(), actual.max()) == (y.min(), y.max())
 
 
 def test_many_rows_are_sampled_and_the_title_says_so():

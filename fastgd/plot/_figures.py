@@ -1,6 +1,8 @@
 """Figures of several panels."""
 
+import contextlib
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,6 +10,7 @@ from matplotlib import pyplot
 from matplotlib.animation import FuncAnimation
 from matplotlib.axes import Axes
 
+from fastgd._replace import replacing
 from fastgd._result import FitResult
 from fastgd.plot._costs import history
 from fastgd.plot._landscape import Landscape
@@ -24,7 +27,7 @@ def overview(
     y: Any,
     *,
     ax: Sequence[Axes] | None = None,
-    l2: float = 0.0,
+    l2: float | None = None,
     sample_weight: Any = None,
 ) -> Any:
     """Draw the fit, the cost history, the contours and the surface, and return the figure.
@@ -61,8 +64,14 @@ class Animation(FuncAnimation):
         return self.to_jshtml()
 
     def save(self, filename: Any, writer: Any = None, *arguments: Any, **options: Any) -> None:
-        gif = writer is None and str(filename).lower().endswith(".gif")
-        super().save(filename, "pillow" if gif else writer, *arguments, **options)
+        """Save as matplotlib does. If that fails, an older file of the name is kept."""
+        suffix = Path(filename).suffix.lower()
+        if writer is None and suffix == ".gif":
+            writer = "pillow"
+        # A web page may come with a folder of frames, which has to be written in place.
+        in_place = suffix in (".htm", ".html")
+        with contextlib.nullcontext(filename) if in_place else replacing(filename) as path:
+            super().save(path, writer, *arguments, **options)
 
 
 def animate(
@@ -71,7 +80,7 @@ def animate(
     y: Any,
     *,
     ax: Sequence[Axes] | None = None,
-    l2: float = 0.0,
+    l2: float | None = None,
     sample_weight: Any = None,
 ) -> Animation:
     """Animate the line beside its point on the contours, for one feature. ``ax`` is a pair."""

@@ -24,12 +24,13 @@ def contours(
     y: Any,
     *,
     ax: Axes | None = None,
-    l2: float = 0.0,
+    l2: float | None = None,
     sample_weight: Any = None,
 ) -> Axes:
     """Draw the cost's contours, its minimum and the descent's path, for one feature.
 
-    Pass the ``l2`` and ``sample_weight`` that the fit had.
+    The cost is the one that was fitted, unless ``l2`` says otherwise. If the fit had weights,
+    pass them with the data.
     """
     return Landscape(result, Sample(X, y, result, sample_weight), l2).contours(axes(ax))
 
@@ -40,7 +41,7 @@ def surface(
     y: Any,
     *,
     ax: Axes | None = None,
-    l2: float = 0.0,
+    l2: float | None = None,
     sample_weight: Any = None,
 ) -> Axes:
     """Draw the same as `contours` does, as a surface. ``ax`` must be three-dimensional."""
@@ -50,13 +51,29 @@ def surface(
     return landscape.surface(axes(ax, projection="3d"))
 
 
+def _bowl(result: FitResult, sample: Sample, l2: float | None) -> Bowl:
+    """The cost that the result was fitted to, on the sample's data."""
+    fitted, added = result._objective, len(result.theta) > len(result.coef)
+    if fitted and fitted.weighted and sample.data.weights is None:
+        raise ValueError("The fit had weights, which shape its cost. Pass them as sample_weight.")
+    own = not added and (fitted.intercept if fitted else sample.one_feature)
+    penalty = (fitted.l2 if fitted else 0.0) if l2 is None else l2
+    bowl = Bowl.of(sample.data, read_objective("auto" if own else added, penalty))
+    if fitted is None and l2 is None:  # it was stored in format 1
+        cost, at_zero = bowl(*result.theta.ravel()), bowl(0.0, 0.0)
+        if not np.allclose(cost, result.cost, rtol=1e-6, atol=1e-12 * at_zero[0]):
+            raise ValueError(
+                "This stored result does not record its cost function, and its cost is not the "
+                "plain one on this data. Pass its l2, even if that is 0, and any sample_weight."
+            )
+    return bowl
+
+
 class Landscape:
     """The cost, the path over it, and a view that holds the path and the bowl's shape."""
 
-    def __init__(self, result: FitResult, sample: Sample, l2: float) -> None:
-        added = len(result.theta) > len(result.coef)
-        own = not added and sample.one_feature and len(result.theta) == 2
-        self.bowl = bowl = Bowl.of(sample.data, read_objective("auto" if own else added, l2))
+    def __init__(self, result: FitResult, sample: Sample, l2: float | None) -> None:
+        self.bowl = bowl = _bowl(result, sample, l2)
         if not bowl.steep * bowl.gentle > 0:
             raise ValueError("The cost has no single minimum to draw: the feature is constant.")
         self.best = bowl.best[:, 0]

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from fastgd._result import FitResult
+from fastgd._text import digits_for
 from fastgd._types import Floats
 from fastgd.plot._sample import Sample, recorded, spaced
 from fastgd.plot._style import DATA, FAINT, MODEL, axes, label
@@ -63,7 +64,9 @@ def draw_fit(result: FitResult, sample: Sample, ax: Axes) -> Axes:
     if sample.one_feature:
         (line,) = draw_lines(sample, result.theta[None], "Fit", ax)
         intercept, slope = sample.line(result.theta, np.zeros(1))[0], result.theta.ravel()[-1]
-        line.set_label(f"y = {intercept:.6g} {'−' if slope < 0 else '+'} {abs(slope):.6g} x")
+        terms = abs(float(intercept)) + abs(float(slope)) * float(np.abs(sample.x()).max())
+        digits, sign = digits_for(terms, sample.y.std()), "−" if slope < 0 else "+"
+        line.set_label(f"y = {intercept:.{digits}g} {sign} {abs(slope):.{digits}g} x")
     else:
         predictions = sample.predictions(result)
         _dots(ax, sample.y, predictions)

@@ -4,25 +4,27 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastgd._extremes import extreme_rows
 from fastgd._inputs.data import Wanted, read_data
 from fastgd._large.route import open_data
 from fastgd._moments import Moments
 from fastgd._result import FitResult
 from fastgd._sources.in_memory import InMemory
-from fastgd._types import Floats
+from fastgd._types import Floats, Numbers
 
 _MOST_POINTS = 5000
+_SCAN = 1 << 22  # numbers to search for extremes at a time
 
 
 class Excerpt(NamedTuple):
-    """As X: a random sample of data that is too large to hold, and the moments of all of it."""
+    """As X: a sample of data that is too large to hold, and the moments of all of it."""
 
     X: Any
     whole: Moments
 
 
 class Sample:
-    """All the rows, or a random few of them, with the names for the axes."""
+    """All the rows, or the extreme ones and a random few, with the names for the axes."""
 
     def __init__(
         self, X: Any, y: Any, result: FitResult | None = None, weights: Any = None
@@ -44,14 +46,16 @@ class Sample:
         self.rows: Any = slice(None)
         self.note = ""
         if source.m > _MOST_POINTS:
-            self.rows = np.sort(np.random.default_rng(0).choice(source.m, _MOST_POINTS, False))
+            extremes = _extremes(source, result)
+            others = np.random.default_rng(0).choice(source.m, _MOST_POINTS, False)
+            others = others[~np.isin(others, extremes)][: _MOST_POINTS - len(extremes)]
+            self.rows = np.union1d(extremes, others)
         self.y = source.y[0, self.rows].astype(float)
         if len(self.y) < self.data.source.m:
-            self.note = f" (a random {len(self.y):,} of {self.data.source.m:,} rows)"
+            self.note = f" ({len(self.y):,} of {self.data.source.m:,} rows, with the extremes)"
         self.x_name = self.names[-1] if self.names else "x"
         self.y_name = data.columns.target_names[0] if data.columns.target_names else "y"
-        ones = source.n == 2 and (source.take(self.rows, slice(1)) == 1).all()
-        self.one_feature = source.n == 1 or bool(ones)
+        self.one_feature = source.n == 1 or (source.n == 2 and self.data.source.starts_with_ones())
 
     def x(self) -> Floats:
         """The only feature."""
@@ -66,6 +70,23 @@ class Sample:
     def line(self, theta: Floats, x: Floats) -> Floats:
         """The predictions of ``theta``, whose last entry is the feature's slope."""
         return theta.ravel()[:-1].sum() + theta.ravel()[-1] * x
+
+
+def _extremes(source: InMemory, result: FitResult | None) -> Numbers:
+    """The rows at the ends of every axis that a picture of this data can have."""
+
+    def among(rows: slice | Numbers) -> Numbers:
+        y, X = source.y[0, rows], source.X[rows]
+        if result is None:
+            return extreme_rows([y, source.take(rows, slice(-1, None))[:, 0]])
+        predictions = result.predict(X).reshape(-1)  # with one feature, they stand for it
+        with np.errstate(all="ignore"):  # a run may have been left to diverge
+            return extreme_rows([y, predictions, y - predictions])
+
+    height = max(_SCAN // source.n, _MOST_POINTS)
+    found = [top + among(slice(top, top + height)) for top in range(0, source.m, height)]
+    candidates = np.concatenate(found)
+    return candidates[among(candidates)]
 
 
 def recorded(result: FitResult) -> tuple[Floats, Any]:

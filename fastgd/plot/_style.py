@@ -6,6 +6,8 @@ from typing import Any
 from matplotlib import font_manager, pyplot, rcParams
 from matplotlib.axes import Axes
 
+from fastgd._text import escaped
+
 DATA, MODEL, BEST, FAINT = "#2b6c9e", "#d1495b", "#1b1b1b", "#8a8f98"
 
 
@@ -16,6 +18,7 @@ def axes(ax: Axes | None, **options: Any) -> Any:
 
 def label(ax: Any, title: str, x: str, y: str) -> None:
     """Name the axes. The caller's text is never read as mathematics or TeX."""
+    title, x, y = map(escaped, (title, x, y))
     ax.set_title(title, loc="left", **_verbatim(title))
     ax.set_xlabel(x, **_verbatim(x))
     ax.set_ylabel(y, **_verbatim(y))
