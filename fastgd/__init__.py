@@ -1,11 +1,18 @@
 """Linear regression by batch gradient descent, at the speed of memory."""
 
+from fastgd import _interrupt
+
+# The command has to import this package first, and the imports below take a while.
+_interrupt.exit_quietly_if_command()
+
 from fastgd._cost import cost, cost_and_gradient, cost_surface
 from fastgd._errors import ConvergenceWarning, DivergenceError
 from fastgd._fit import fit
 from fastgd._moments import Moments
 from fastgd._rate import LearningRate, learning_rate
 from fastgd._result import FitResult
+
+__version__ = "0.3.0"
 
 __all__ = [
     "ConvergenceWarning",

@@ -120,7 +120,7 @@ def _affordable_steps(schedule: Schedule, targets: int, parameters: int) -> int:
     most = int(_memory.allowance() / step_bytes)
     if schedule.iters > most and schedule.tol is None:
         raise ValueError(
-            f"iters={schedule.iters:,} would take {schedule.iters * step_bytes / 1e9:,.0f} GB to "
+            f"iters={schedule.iters:,} would take {schedule.iters * step_bytes / 1e9:,.5g} GB to "
             f"record. Ask for at most {most:,} steps, {'raise record_every, ' if every else ''}"
             "or pass tol to stop once the fit has converged."
         )

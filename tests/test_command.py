@@ -1,6 +1,8 @@
 """The fastgd command, and the files that it reads."""
 
+import errno
 import gzip
+import importlib.metadata
 import io
 import json
 import os
@@ -12,14 +14,17 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from matplotlib import pyplot
 from PIL import Image
+from pyarrow import parquet
 
 from fastgd._command.demo import salaries
 from fastgd._command.main import main
 from tests import reference
 from tests.cases import assert_close, problem
+from tests.test_precision import dependent
 
 HEADER = "area,rooms,price"
 ROWS = ["50.5,2,210", "61,3,265.5", "80,3,330", "72.5,4,318", "95,5,420", "44,1,170"]
@@ -76,6 +81,10 @@ SAME = {
     "the same, with no header": BARE.replace("\n", ",,\n"),
     "row numbers": each_line(lambda n, line: f"{n or ''},{line}"),
     "row numbers as R writes them": each_line(lambda n, line: f'"{n}",{line}' if n else line),
+    "named row numbers": each_line(lambda n, line: f"{n or 'Id'},{line}"),
+    "comments": "# made up\n# in 2031\n" + CLEAN,
+    "a comment of one word and no header": "# houses\n" + BARE.replace(",", " "),
+    "a header as NumPy writes it": "# " + CLEAN.replace(",", " "),
     "row numbers saved twice": each_line(lambda n, x: f"{n or ''},{n or 'Unnamed: 0'},{x}"),
 }
 
@@ -115,6 +124,12 @@ DOUBTFUL = {
         "--drop-missing",
     ),
     "years as names": ("area,2025,2026\n" + BARE, "line 1 .* --header", "--header"),
+    "only years as names": ("2024,2025,2026\n" + BARE, "line 1 counts.* --header", "--header"),
+    "a title that could name all but one column": (
+        ("Two words\n" + BARE).replace(",", " "),
+        "line 1 has 2 names.* --skip 1.* --header",
+        "--skip 1",
+    ),
     "pandas' names": ("0,1,2\n" + BARE, "line 1 .* --no-header", "--header"),
     "a column with no name": (
         each_line(lambda n, line: f"{line},{n / 2 or ''}"),
@@ -162,6 +177,98 @@ def test_errors_are_one_line(fastgd, arguments, content, complaint):
     assert os.listdir() == ["data.csv"]
 
 
+@pytest.mark.parametrize(
+    ("content", "mark", "readings"),
+    [
+        ("x;y\n850;85.000\n1.200;120.000\n950;95.000\n", ".", "1.2 .* 1200"),
+        ('x,y\n8.5,850\n12,"1,200"\n9.5,950\n', ",", "1.2 .* 1200"),
+    ],
+)
+def test_a_mark_that_may_group_thousands_gives_both_readings(fastgd, content, mark, readings):
+    assert re.search(f"--decimal .*{readings}", fastgd("fit data.csv", content, fails=True))
+    assert_close(fastgd(f"fit data.csv --json --thousands {mark}", content)["coef"], [100])
+
+
+def test_three_decimals_are_no_cause_for_doubt(fastgd):
+    assert_close(fastgd("fit data.csv --json", "x,y\n1.200,2.400\n3.125,6.250\n")["coef"], [2])
+
+
+SHOPS = ["ash,1,3", "elm,2,5", "oak,4,9"], ["yew,5,11", "fir,6,13", "bay,8,17"]
+
+
+@pytest.mark.parametrize("in_pieces", [False, True])
+@pytest.mark.parametrize(
+    ("rows", "left_out"),
+    [
+        (["Total,26,58", *SHOPS[0], *SHOPS[1]], "line 2"),
+        ([*SHOPS[0], "Subtotal,7,17", *SHOPS[1], "Subtotal,19,41"], "line 5, line 9"),
+        ([*SHOPS[0], "North Total,,17", *SHOPS[1], "GRAND TOTAL,,58"], "line 5, line 9"),
+        ([*SHOPS[0], *SHOPS[1][:2], "average,8,17"], None),
+        (["total,1,3", "part,2,5", "total,2,5", "part,4,9", "total,6,13", "total,8,17"], None),
+    ],
+)
+def test_labelled_rows_are_left_out_if_they_add_up(fastgd, request, in_pieces, rows, left_out):
+    if in_pieces:
+        request.getfixturevalue("streamed")
+    result = fastgd("fit data.csv --features x --json", "\n".join(["shop,x,y", *rows]))
+    assert_close(result["theta"], [1, 2])
+    assert result["rows"] == 6
+    assert result["left_out"] == ([f"{left_out}: totals of other rows"] if left_out else [])
+
+
+@pytest.mark.parametrize(("row", "rows"), [("Total,7,17", 1500), ("total,5,11", 2000)])
+def test_labelled_rows_are_not_held_without_end(fastgd, monkeypatch, streamed, row, rows):
+    monkeypatch.setattr("fastgd._files.totals._MOST_HELD", 20)
+    content = "\n".join(["shop,x,y", *[*SHOPS[0], row] * 500])
+    result = fastgd("fit data.csv --features x --json", content)
+    assert_close(result["theta"], [1, 2])
+    assert result["rows"] == rows
+
+
+def test_the_equation_as_printed_reproduces_a_fit_to_timestamps(fastgd):
+    seconds = 1_700_000_000 + np.arange(50)
+    y = 3 + 0.123456789 * np.arange(50) + np.sin(seconds) / 10
+    report = fastgd("fit data.csv", pd.DataFrame({"t": seconds, "y": y}).to_csv(index=False))
+    intercept, slope = map(float, re.search(r"y = (\S+) \+ (\S+) \* t", report).groups())
+    expected = reference.design(seconds - seconds[0]) @ reference.least_squares(np.arange(50), y)
+    assert_close(intercept + slope * seconds, expected, 1e-4)
+
+
+def test_thousands_of_columns(fastgd):
+    values = np.random.default_rng(0).random(size=(6, 7001))
+    frame = pd.DataFrame(values).add_prefix("a_long_name_for_column_")
+    for content in (frame.to_csv(index=False), frame.to_parquet()):
+        result = fastgd("fit data.csv --json", content)
+        assert_close(values[:, :-1] @ result["coef"] + result["intercept"], values[:, -1], 1e-7)
+
+
+def test_a_line_without_end_is_refused(fastgd):
+    for start in ("", CLEAN + LONG):
+        assert "line of more than" in fastgd("fit data.csv", start + "1," * 5_000_000, fails=True)
+
+
+def test_a_long_history_is_written_in_pieces(fastgd, monkeypatch):
+    monkeypatch.setattr("fastgd._command.report._JSON_CHUNK", 7)
+    history = fastgd("fit data.csv --json --alpha 1e-5 --iters 20")["cost_history"]
+    assert_close(history, reference.descend(VALUES[:, :2], VALUES[:, 2], 1e-5, 20)[1])
+
+
+def test_the_version(fastgd):
+    assert fastgd("--version") == f"fastgd {importlib.metadata.version('fastgd')}\n"
+
+
+def test_a_picture_that_fails_to_save_keeps_the_older_one(fastgd, monkeypatch):
+    def fill_the_disk(_, path, *__, **___):
+        Path(path).write_text("half")
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", fill_the_disk)
+    Path("out.png").write_text("older")
+    assert "out.png: No space" in fastgd("demo --plot out.png", fails=True)
+    assert Path("out.png").read_text() == "older"
+    assert sorted(os.listdir()) == ["data.csv", "out.png"]
+
+
 def test_a_missing_file_or_extra_is_named(fastgd, monkeypatch):
     assert "gone.csv: No such file" in fastgd("fit gone.csv", fails=True)
     for module in ("fastgd.plot", "fastgd._files.read"):
@@ -189,7 +296,71 @@ def test_parquet_with_a_labelled_row_of_totals(fastgd):
         {"x": [1, 2, 3, 2.0], "kind": ["a", None, "c", "Mean"], "y": [3, 5, 10, 6]}
     )
     content = frame.to_parquet(row_group_size=3)
-    assert "row 4 looks like" in fastgd("fit data.csv --features x", content, fails=True)
+    result = fastgd("fit data.csv --features x --json", content)
+    assert (result["rows"], result["left_out"]) == (3, ["row 4: totals of other rows"])
+    assert fastgd("fit data.csv --features x --json --skip-footer 0", content)["rows"] == 4
+
+
+def as_parquet(columns, **options):
+    parquet.write_table(pa.table(columns), file := io.BytesIO(), **options)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        pa.array([bytes(16)] * 3, pa.binary(16)),
+        pa.array([bytes(16)] * 3, pa.uuid()) if hasattr(pa, "uuid") else [b"1", b"2", b"3"],
+        pa.array(pd.period_range("2030-01", periods=3, freq="M")),
+        pa.array(pd.Categorical([10001, 94110, 60601])),
+        pa.array(pd.Categorical(["10001", "94110", "60601"])),
+    ],
+    ids=["bytes", "UUID", "periods", "numeric categories", "text categories"],
+)
+def test_a_parquet_column_that_is_no_quantity_is_named(fastgd, column):
+    content = as_parquet({"odd": column, "x": [1, 2, 4], "y": [3, 5, 9]})
+    assert "column 'odd' holds" in fastgd("fit data.csv", content, fails=True)
+    assert_close(fastgd("fit data.csv --features x --json", content)["theta"], [1, 2])
+
+
+def test_a_damaged_parquet_page_is_an_error(fastgd):
+    options = {"write_page_checksum": True, "compression": "none", "write_statistics": False}
+    content = as_parquet({"x": [1.0, 2, 4], "y": [3.0, 5, 9]}, **options)
+    damaged = content.replace(np.float64(9).tobytes(), np.float64(99).tobytes())
+    assert "checksum" in fastgd("fit data.csv", damaged, fails=True)
+
+
+@pytest.mark.parametrize("in_pieces", [False, True])
+def test_parquet_columns_keep_their_precision(fastgd, request, in_pieces):
+    if in_pieces:
+        request.getfixturevalue("streamed")
+    X, y, expected = dependent("a sum", 300)
+    content = as_parquet(dict(zip("abcdy", [*X.T, y], strict=True)))
+    assert_close(fastgd("fit data.csv --json", content)["theta"], expected, 1e-5, scale=1)
+
+
+@pytest.mark.parametrize("partition", ["rooms", "price"])
+def test_folders_give_the_columns_that_a_table_was_partitioned_by(fastgd, partition):
+    frame = pd.DataFrame(VALUES, columns=HEADER.split(",")).assign(town=list("aabbcc"))
+    frame.to_parquet("table", partition_cols=["town", partition], index=False)
+    assert_close(fastgd("fit table --json")["theta"], THETA)
+    assert "not used    town" in fastgd("fit table")
+
+
+@pytest.mark.parametrize(
+    ("marker", "name"),
+    [
+        ("_delta_log/0.json", "Delta"),
+        (".hoodie/x", "Hudi"),
+        ("metadata/v1.metadata.json", "Iceberg"),
+    ],
+)
+@pytest.mark.parametrize("paths", ["table", "table/data", "'table/data/*'"])
+def test_a_table_format_that_keeps_old_rows_is_refused(fastgd, marker, name, paths):
+    for file in (Path("table", marker), Path("table/data/a.parquet")):
+        file.parent.mkdir(parents=True)
+        file.write_bytes(as_parquet({"x": [1, 2, 4], "y": [3, 5, 9]}))
+    assert f"table is a table in {name}" in fastgd(f"fit {paths}", fails=True)
 
 
 @pytest.mark.parametrize("footer", ['""', "\xa0", '"\nnote"', 'note\n"","",""\n,\n'])
@@ -335,9 +506,19 @@ def test_pictures_of_a_stream_show_a_sample_and_the_whole_cost(fastgd, monkeypat
     monkeypatch.setattr("fastgd._command.table._SAMPLE_ROWS", 7)
     result = fastgd("fit data.csv --features area --plot out.png --json", CLEAN + LONG)
     fit, _, contours, _ = pyplot.gcf().axes
-    assert "a random 7 of 1,206 rows" in fit.get_title("left") + fit.get_title()
+    assert "7 of 1,206 rows" in fit.get_title("left") + fit.get_title()
     assert set(fit.collections[0].get_offsets()[:, 0].tolist()) <= set(VALUES[:, 0])
     assert f"J = {result['cost']:.4g}" in contours.get_legend().get_texts()[-1].get_text()
+
+
+@pytest.mark.usefixtures("streamed")
+def test_pictures_of_a_stream_show_its_outliers(fastgd, monkeypatch):
+    monkeypatch.setattr("fastgd._command.table._SAMPLE_ROWS", 200)
+    monkeypatch.setattr("fastgd._files.text._RUN_CHARACTERS", 20_000)
+    x, y = problem(20_000, 1, noise=0.01)
+    y[np.argsort(x[:, 0])[10_000]] += 1  # far from the line, but ordinary in x and in y
+    fastgd("fit data.csv --plot out.png", pd.DataFrame({"x": x[:, 0], "y": y}).to_csv())
+    assert pyplot.gcf().axes[1].collections[0].get_offsets()[:, 1].max() > 0.9
 
 
 def test_the_report(fastgd):

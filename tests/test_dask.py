@@ -20,6 +20,8 @@ import fastgd
 from tests import reference
 from tests.cases import assert_close, problem, stable_rate, weights
 
+KILL = getattr(signal, "SIGKILL", signal.SIGTERM)  # which is as abrupt on Windows
+
 X, Y = problem(9000, 3)
 W = weights(9000)
 FRAME = pd.DataFrame(np.column_stack([X, Y, W]), columns=list("abcyw"))
@@ -247,7 +249,7 @@ def parallel_layer():
 def die_once(block, marker, block_id):
     if block_id[0] == 20 and not marker.exists():
         marker.touch()
-        os.kill(os.getpid(), signal.SIGKILL)
+        os.kill(os.getpid(), KILL)
     return block
 
 
@@ -280,7 +282,7 @@ def test_on_a_cluster_that_loses_workers(tmp_path):
 
         def kill_a_worker(step, *_):
             if step == 2:
-                os.kill(min(client.run(os.getpid).values()), signal.SIGKILL)
+                os.kill(min(client.run(os.getpid).values()), KILL)
 
         client.wait_for_workers(2)
         alpha = stable_rate(x)

@@ -2,6 +2,7 @@
 
 import ctypes.util
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -171,3 +172,47 @@ def test_the_demo_needs_no_extras():
     text = output(start("-X", "importtime", "-m", "fastgd", "demo"))
     assert "at years = 7" in text
     assert not any(extra in text for extra in ("matplotlib", "pyarrow", "sklearn", "tqdm"))
+
+
+INTERRUPTING = """
+import os, signal, sys
+
+class Interrupt:
+    def find_spec(self, name, *_):
+        if name == "numba":
+            os.kill(os.getpid(), signal.SIGINT)
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+sys.meta_path.insert(0, Interrupt())
+"""
+
+
+@pytest.mark.parametrize("how", ["module", "script", "library"])
+def test_ctrl_c_during_the_imports(tmp_path, how):
+    (tmp_path / "sitecustomize.py").write_text(INTERRUPTING)
+    arguments = {
+        "module": ["-m", "fastgd", "demo"],
+        "script": [Path(sys.executable).with_name("fastgd"), "demo"],
+        "library": ["-c", "import fastgd"],
+    }
+    process = start(*arguments[how], PYTHONPATH=f"{tmp_path}:{PACKAGE.parent}")
+    text, _ = process.communicate()
+    if how == "library":
+        assert "KeyboardInterrupt" in text
+    else:
+        assert (process.returncode, text) == (130, "")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        ("demo >&-", "output is closed"),
+        ("demo >/dev/full", "No space"),
+        ("fit - <&-", "input is closed"),
+    ],
+)
+def test_a_closed_stream_is_one_line(arguments, complaint):
+    command = f"{shlex.quote(sys.executable)} -m fastgd {arguments}"
+    run = subprocess.run(command, shell=True, capture_output=True, text=True, check=False)
+    assert (run.returncode, run.stderr.count("\n")) == (1, 1)
+    assert complaint in run.stderr

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
+from fastgd import __version__, _interrupt
 from fastgd._command import demo
 from fastgd._command.report import printable
 from fastgd._command.run import run
@@ -23,7 +24,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:  # the process is ours
         gc.freeze()  # spares the collector all that Numba imported
         os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # Arrow's own reserves 1 GB
+    if sys.stderr is None:
+        sys.stderr = open(os.devnull, "w")  # noqa: SIM115 (for the rest of the process)
     options = _parser().parse_args(arguments)
+    if sys.stdout is None:
+        print("fastgd: standard output is closed, so there is nowhere to report.", file=sys.stderr)
+        return 1
     try:
         run(options)
         sys.stdout.flush()
@@ -35,20 +41,28 @@ def main(arguments: Sequence[str] | None = None) -> int:
             f"{'' if options.standardize else 'add --standardize, '}or leave --alpha out."
         )
     except BrokenPipeError:  # whoever was reading has had enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _discard_output()
         return 1
     except OSError as error:
+        if arguments is None:
+            _discard_output()
         message = f"{error.filename}: {error.strerror}." if error.filename else str(error)
     except (ValueError, ImportError, MemoryError) as error:
         message = str(error) or "out of memory."
     except KeyboardInterrupt:
-        return 130
+        return _interrupt.STATUS
     print(f"fastgd: {printable(message)}", file=sys.stderr)
     return 1
 
 
+def _discard_output() -> None:
+    """Keep Python from trying again, at exit, to write what could not be written."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser("fastgd", description="Linear regression by gradient descent.")
+    parser.add_argument("--version", action="version", version=f"fastgd {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
     example = commands.add_parser("demo", help="fit a built-in table of made-up salaries")
     example.set_defaults(files=[], **demo.OPTIONS)
@@ -72,7 +86,8 @@ def _parser() -> argparse.ArgumentParser:
     )
     add = fit.add_argument_group("the file").add_argument
     add("--delimiter", type=_delimiter, metavar="C", help="a character, 'tab' or 'space'")
-    add("--decimal", choices=".,", default=".", metavar="C", help="the decimal mark: . or ,")
+    add("--decimal", choices=[*".,"], metavar="C", help="the decimal mark: . or ,")
+    add("--thousands", choices=[*".,' "], metavar="C", help="the mark between groups of digits")
     add("--encoding", type=_encoding, default="utf-8", metavar="NAME", help="default: utf-8")
     add("--header", action=argparse.BooleanOptionalAction, help="whether the first row is names")
     add("--skip", type=_count, default=0, metavar="N", help="lines to skip at the top")

@@ -8,8 +8,10 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+from fastgd import _interrupt
 from fastgd._command.table import Table
 from fastgd._inputs.tables import Named
+from fastgd._replace import replacing
 from fastgd._result import FitResult
 
 _SUFFIXES = {"plot": (".png", ".svg", ".pdf"), "animate": (".gif",)}
@@ -41,11 +43,12 @@ def draw(options: Namespace, result: FitResult, table: Table) -> None:
     if table.y is None:
         X = Excerpt(X, table.X)
     data = X, Named(table.drawn[-1], (table.target,))
-    with warnings.catch_warnings(record=True) as caught:
+    with _interrupt.raising(), warnings.catch_warnings(record=True) as caught:
         if options.plot:
-            plot.overview(result, *data, l2=options.l2).savefig(options.plot, dpi=130)
+            with replacing(options.plot) as draft:
+                plot.overview(result, *data).savefig(draft, dpi=130)
         if options.animate:
-            plot.animate(result, *data, l2=options.l2).save(options.animate, dpi=80)
+            plot.animate(result, *data).save(options.animate, dpi=80)
     if any("Glyph" in str(warning.message) for warning in caught):
         print("fastgd: no installed font has all of the names' characters.", file=sys.stderr)
 

@@ -19,6 +19,10 @@ _MOST_RECORDS = 100_000  # of the path, for pictures
 
 
 def run(options: Namespace) -> None:
+    if "-" in options.files and sys.stdin is None:
+        raise ValueError("standard input is closed. Name a file instead of -.")
+    if options.files and options.thousands and options.thousands == options.decimal:
+        raise ValueError("--thousands and --decimal must be different marks.")
     files, skipped = expand(options.files)
     drawing = pictures.check(options, files)
     if files:
@@ -51,8 +55,10 @@ def run(options: Namespace) -> None:
     limit = fastgd.learning_rate(table.X, **objective).limit
     if drawing:
         pictures.draw(options, result, table)
-    write = report.as_json if options.json else report.as_text
-    print(write(result, table, limit, examples))
+    if options.json:
+        sys.stdout.writelines(report.as_json(result, table, limit, examples))
+    else:
+        print(report.as_text(result, table, limit, examples))
 
 
 def _examples(texts: list[str], table: Table) -> Floats:

@@ -13,14 +13,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fastgd._files.cells import Batch, to_numbers
+from fastgd._files.batch import Batch
+from fastgd._files.cells import find_labels, to_numbers
 from fastgd._files.dialect import Dialect
 from fastgd._files.parse import Rows, is_blank, parse
 from fastgd._files.request import Empty, Request, Selection
 from fastgd._files.text import read_runs
+from fastgd._files.totals import WORDS
 from fastgd._types import Floats
 
 _UNNAMED = re.compile(r"(Unnamed: \d+)?")  # as pandas saves a column that it read with no name
+_ROW_NUMBERS = re.compile(
+    r"(row[ _.]?)?(id|index|no\.?|nr\.?|num(ber)?)|rows?|rownames", re.IGNORECASE
+)
+_MAYBE_THOUSANDS = r"^\s*[+-]?[1-9]\d{0,2}\.\d{3}\s*$"
 _MOST_THREADS = 8  # one thread decodes the text, and cannot feed more
 
 
@@ -32,25 +38,57 @@ def read_delimited(text: TextIO, selection: Selection) -> Iterator[Batch]:
     first, line = parse(run, dialect), dialect.skip + 1
     _refuse_fault(first, line, [])
     chosen, others, empty = _sort_columns(first, dialect, selection)
+    if request.decimal is None and request.thousands is None:
+        _refuse_doubtful_points(first, line, chosen, dialect)
+    if dialect.comments:
+        selection.note("comments at the top")
 
-    def convert(rows: Rows) -> tuple[Rows, Floats]:
-        return rows, np.array([to_numbers(rows.cells[j], request.decimal) for j in chosen])
+    def convert(run: str, rows: Rows) -> tuple[Rows, Floats, dict[int, str]]:
+        values = np.array([to_numbers(rows.cells[j], request) for j in chosen])
+        lowered = run.lower() if others else ""  # searching this first is far quicker
+        labelled = any(word in lowered for word in WORDS)
+        return rows, values, find_labels(rows.cells[j] for j in others) if labelled else {}
 
-    head = convert(first)
+    head = convert(run, first)
     complete = len(first.lines) == first.length and np.isfinite(head[1]).all()
+    plain = request.decimal_mark == "." and not request.thousands
 
-    def read(run: str) -> tuple[Rows, Floats]:
-        if complete and request.decimal == ".":  # so likely are the rest: numbers are quicker
+    def read(run: str) -> tuple[Rows, Floats, dict[int, str]]:
+        if complete and plain:  # so likely are the rest: numbers are quicker
             with contextlib.suppress(pa.ArrowInvalid):
-                return convert(parse(run, dialect, chosen))
-        return convert(parse(run, dialect))
+                return convert(run, parse(run, dialect, chosen))
+        return convert(run, parse(run, dialect))
 
-    for rows, values in itertools.chain([head], _ahead(read, runs)):
+    for rows, values, labels in itertools.chain([head], _ahead(read, runs)):
         _refuse_fault(rows, line, empty)
-        other_cells = functools.partial(_cells, [rows.cells[j] for j in others])
         place = functools.partial(_place, line, rows.lines)
-        yield Batch(values, [rows.cells[j] for j in chosen], other_cells, place)
+        yield Batch(values, [rows.cells[j] for j in chosen], labels, place)
         line += rows.length
+
+
+def _refuse_doubtful_points(first: Rows, line: int, chosen: list[int], dialect: Dialect) -> None:
+    """Ask about cells such as 1.200, if none shows that the point is a decimal mark.
+
+    Files with semicolons mostly come from places where it is not. In other files the doubt is
+    raised only by 850 beside 1.200, which no program would write for decimals.
+    """
+    doubt = None
+    for column in (first.cells[j] for j in chosen):
+        pointed = pc.match_substring(column, ".")
+        if not pc.any(pointed).as_py():
+            continue
+        cells = column.filter(pointed)
+        if not pc.all(pc.match_substring_regex(cells, _MAYBE_THOUSANDS)).as_py():
+            return
+        whole = pc.any(pc.match_substring_regex(column, r"^\s*[1-9]\d{0,2}\s*$")).as_py()
+        if dialect.delimiter == ";" or (whole and pc.any(pc.ends_with(cells, "0")).as_py()):
+            doubt = doubt or (pc.indices_nonzero(pointed)[0].as_py(), cells[0].as_py().strip())
+    if doubt:
+        row, text = doubt
+        raise ValueError(
+            f"{_place(line, first.lines, row)} holds {text!r}. Pass --decimal '.' if it means "
+            f"{float(text):g} or --thousands '.' if it means {text.replace('.', '')}."
+        )
 
 
 def _sort_columns(first: Rows, dialect: Dialect, selection: Selection) -> tuple[list[int], ...]:
@@ -88,10 +126,6 @@ def _refuse_fault(rows: Rows, line: int, empty: list[int]) -> None:
             )
 
 
-def _cells(columns: list[Any], row: int) -> list[str]:
-    return [column[row].as_py() for column in columns]
-
-
 def _place(first: int, lines: Any, row: int) -> str:
     return f"line {first + lines[row]}"
 
@@ -109,7 +143,7 @@ def _name_columns(
         if unnamed and pc.all(is_blank(column), min_count=0).as_py():
             continue
         kept.append(j)
-        if header and unnamed and not usual and _labels_rows(column, request.decimal):
+        if header and unnamed and not usual and _labels_rows(column, request):
             names.append("the row labels")
             continue
         if header and unnamed and not (request.features and request.target):
@@ -117,13 +151,21 @@ def _name_columns(
                 f"column {j + 1} has values but no name in the header. "
                 "Choose the columns with --features and --target."
             )
-        usual.append(len(names))
+        spare = len(cells) > 2 and j < len(cells) - 1  # neither the only feature nor the target
+        if not (spare and _ROW_NUMBERS.fullmatch(name) and _counts_rows(column, request)):
+            usual.append(len(names))
         names.append(f"column{len(kept)}" if unnamed else name)
     return names, usual, kept
 
 
-def _labels_rows(column: Any, decimal: str) -> bool:
+def _counts_rows(column: Any, request: Request) -> bool:
+    """Whether a column goes up by one from each row to the next."""
+    with np.errstate(invalid="ignore"):
+        return len(column) > 2 and bool((np.diff(to_numbers(column, request)) == 1).all())
+
+
+def _labels_rows(column: Any, request: Request) -> bool:
     """Whether a column is text, or whole numbers that are all different."""
-    values = to_numbers(column, decimal)
+    values = to_numbers(column, request)
     values = np.sort(values[np.isfinite(values)])
     return bool((values % 1 == 0).all() and np.diff(values).all())

@@ -2,11 +2,21 @@
 
 import glob
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from urllib.parse import unquote
 
 _PACKED = (".gz", ".gzip", ".bz2", ".zst")
 _TABLES = ("", ".csv", ".tsv", ".txt", ".dat", ".data", ".parquet", ".parq", ".pq")
+
+# Formats whose folders keep overwritten and unfinished files, by what marks such a folder.
+_VERSIONED = {
+    "_delta_log": "Delta Lake",
+    ".hoodie": "Hudi",
+    "metadata/*.metadata.json": "Iceberg",
+    "snapshot/snapshot-*": "Paimon",
+    "_spark_metadata": "Spark streaming",
+}
 
 
 def expand(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
@@ -29,7 +39,27 @@ def expand(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
             raise ValueError(f"{argument}: there are no tables there. Check the path or pattern.")
         for path in found:
             files.setdefault(os.path.realpath(path), path)
+    if list(files.values()) != list(arguments[:1]):  # one file, named as such, is what it is
+        _refuse_versioned(files)
     return list(files.values()), [p for p in others if os.path.realpath(p) not in files]
+
+
+def partitions(paths: Sequence[str]) -> list[dict[str, str]]:
+    """For each file, the columns that folders such as ``year=2026`` give, if they vary at all."""
+    pairs = [(part.partition("=") for part in Path(path).parent.parts) for path in paths]
+    found = [{unquote(key): unquote(value) for key, is_, value in parts if is_} for parts in pairs]
+    constant = {key for key, value in found[0].items() if all(f.get(key) == value for f in found)}
+    return [{key: value for key, value in f.items() if key not in constant} for f in found]
+
+
+def _refuse_versioned(paths: Iterable[str]) -> None:
+    for folder in sorted({parent for path in paths for parent in Path(path).parents}):
+        for marker, name in _VERSIONED.items():
+            if glob.glob(marker, root_dir=folder):
+                raise ValueError(
+                    f"{folder} is a table in {name}'s format, whose files may include "
+                    "overwritten rows. Export its current rows to plain Parquet or CSV first."
+                )
 
 
 def _visible_files(folder: Path) -> Iterator[Path]:

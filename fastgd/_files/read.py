@@ -19,6 +19,7 @@ except ImportError as error:
 
 from fastgd._files.cells import checked
 from fastgd._files.delimited import read_delimited
+from fastgd._files.paths import partitions
 from fastgd._files.request import Empty, Selection
 from fastgd._types import Floats
 
@@ -34,7 +35,8 @@ def read_values(paths: Sequence[str], selection: Selection) -> Iterator[tuple[Fl
     style: Any = {"unit": "B", "unit_scale": True, "delay": 0.5, "leave": False, "disable": None}
     done, found, empty = 0, False, {}
     with tqdm(total=sum(sizes) or None, desc="reading", **style) as bar:
-        for path, size in zip(paths, sizes, strict=True):
+        for path, size, partition in zip(paths, sizes, partitions(paths), strict=True):
+            selection.path, selection.partition = path if len(paths) > 1 else "", partition
             try:
                 with _opened(path) as (raw, file):
                     for values, dropped in _read(file, selection):
@@ -51,7 +53,8 @@ def read_values(paths: Sequence[str], selection: Selection) -> Iterator[tuple[Fl
     if not found:
         raise ValueError("none of the files has a complete row of numbers.")
     for path, header in empty.items():
-        if header and not all(name in header for name in selection.chosen):
+        named = [name for name in selection.chosen if name not in selection.partition]
+        if header and not all(name in header for name in named):
             raise ValueError(f"{path} holds only {header!r:.50}. Mend it, or leave it out.")
 
 
@@ -84,5 +87,5 @@ def _read(file: Any, selection: Selection) -> Iterator[tuple[Floats, int]]:
             f"the file is not {request.encoding} text. Name its encoding with --encoding, "
             "such as cp1252, gbk or utf-16; save a spreadsheet as CSV first."
         ) from error
-    except (csv.Error, pa.ArrowInvalid, OSError) as error:
+    except (csv.Error, pa.ArrowInvalid, pa.ArrowNotImplementedError, OSError) as error:
         raise ValueError(f"the file cannot be read: {error}") from error

@@ -1,5 +1,7 @@
 """What the user asked for, and which columns that means."""
 
+from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
 
@@ -9,12 +11,17 @@ class Request(NamedTuple):
     target: str | None = None
     features: str | None = None
     delimiter: str | None = None
-    decimal: str = "."
+    decimal: str | None = None
+    thousands: str | None = None
     encoding: str = "utf-8"
     header: bool | None = None
     skip: int = 0
     skip_footer: int | None = None
     drop_missing: bool = False
+
+    @property
+    def decimal_mark(self) -> str:
+        return self.decimal or ("," if self.thousands == "." else ".")
 
     def counts_columns(self) -> bool:
         """Whether a column may have been given by its number."""
@@ -27,14 +34,15 @@ class Request(NamedTuple):
                 f"a fit needs two columns, but the file has {[names[j] for j in usual]}. "
                 "If it has more, say what separates them with --delimiter."
             )
-        target = usual[-1] if self.target is None else _find(self.target, names, "--target")
+        lookup = _Lookup(names)
+        target = usual[-1] if self.target is None else lookup.find(self.target, "--target")
         if self.features is None:
             return [*(j for j in usual if j != target), target]
         whole = self.features.strip().casefold() in map(str.casefold, names)  # a name with a comma
         wanted = [self.features] if whole else self.features.split(",")
-        columns = [*(_find(name, names, "--features") for name in wanted), target]
+        columns = [*(lookup.find(name, "--features") for name in wanted), target]
         if len(set(columns)) < len(columns):
-            twice = next(names[j] for j in columns if columns.count(j) > 1)
+            twice = names[Counter(columns).most_common(1)[0][0]]
             raise ValueError(
                 f"column {twice!r} is used twice. The target is {names[target]!r}: "
                 "change --target or --features."
@@ -57,19 +65,55 @@ class Selection:
         self.request = request
         self.chosen: list[str] = []  # the features and then the target
         self.ignored: list[str] = []
+        self.notes: list[str] = []  # what was left out, for the report
+        self.precision: dict[str, float] = {}  # of columns that are stored in narrow floats
+        self.path = ""  # of the present file, if there are several
+        self.partition: dict[str, str] = {}  # the columns that the present file's folders give
+        self.constants: dict[int, str] = {}  # those that are chosen, by their place in ``chosen``
         self._first: tuple[list[str], list[int]] = [], []
         self._places: list[int] | None = None
 
+    def note(self, text: str) -> None:
+        """Say in the report that something in the present file was left out."""
+        self.notes.append(f"{self.path}: {text}" if self.path else text)
+
     def choose(
-        self, names: list[str], usual: list[int], places: list[int] | None = None
+        self,
+        names: list[str],
+        usual: list[int],
+        places: list[int] | None = None,
+        order: Sequence[str] = (),
     ) -> list[int]:
-        """The columns of a file with these ``names``, or with no header and these ``places``."""
+        """The columns to read from a file with these ``names``.
+
+        ``usual`` is those to use by default. A file with no header gives its columns' ``places``.
+        The partition's columns of numbers come first, unless the file gives the table's ``order``.
+        """
+        self._check_places(places)
+        everything = names + [name for name in self.partition if name not in names]
+        given = range(len(names), len(everything))
+        usual = [*(j for j in given if _is_number(self.partition[everything[j]])), *usual]
+        rank = {name: place for place, name in enumerate(order)}
+        usual.sort(key=lambda j: rank.get(everything[j], -1))
+        columns = self._match(everything, usual)
+        self.constants = {
+            place: self.partition[everything[j]]
+            for place, j in enumerate(columns)
+            if j >= len(names)
+        }
+        if len(self.constants) == len(columns):
+            raise ValueError("only the folders' names are chosen. Choose a column of the file too.")
+        return [j for j in columns if j < len(names)]
+
+    def _check_places(self, places: list[int] | None) -> None:
         self._places = self._places or places
         if places and places != self._places:
             raise ValueError(
                 f"it has values in columns {[j + 1 for j in places]}, unlike the first file. "
                 "Give each file a header."
             )
+
+    def _match(self, names: list[str], usual: list[int]) -> list[int]:
         if not self.chosen:
             columns = self.request.choose(names, usual)
             self._first, self.chosen = (names, columns), [names[j] for j in columns]
@@ -78,23 +122,43 @@ class Selection:
         if names == first:
             return columns
         extra = not self.request.features and {names[j] for j in usual} - {*first}
-        if extra or any(names.count(name) != 1 or first.count(name) != 1 for name in self.chosen):
+        here, there = Counter(names), Counter(first)
+        if extra or any(here[name] != 1 or there[name] != 1 for name in self.chosen):
             raise ValueError(
                 f"its columns are {', '.join(names)}, but the first file's are {', '.join(first)}. "
                 "Give each file the same header, or choose columns that all have with --features."
             )
-        return [names.index(name) for name in self.chosen]
+        where = {name: j for j, name in enumerate(names)}
+        return [where[name] for name in self.chosen]
 
 
-def _find(wanted: str, names: list[str], option: str) -> int:
-    wanted = wanted.strip()
-    found = [j for j, name in enumerate(names) if name == wanted]
-    found = found or [j for j, name in enumerate(names) if name.casefold() == wanted.casefold()]
-    if not found and wanted.isdecimal() and 1 <= int(wanted) <= len(names):
-        return int(wanted) - 1
-    if len(found) != 1:
-        problem = "matches several columns" if found else "is not a column"
-        raise ValueError(
-            f"{option} {wanted!r} {problem}. Give a number from 1, or one of: {', '.join(names)}."
-        )
-    return found[0]
+def _is_number(text: str) -> bool:
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return True
+
+
+class _Lookup:
+    """Finds a column by its name, by its name in another case, or by its number from 1."""
+
+    def __init__(self, names: list[str]) -> None:
+        self._names = names
+        self._by_folded: dict[str, list[int]] = {}
+        for j, name in enumerate(names):
+            self._by_folded.setdefault(name.casefold(), []).append(j)
+
+    def find(self, wanted: str, option: str) -> int:
+        names, wanted = self._names, wanted.strip()
+        alike = self._by_folded.get(wanted.casefold(), [])
+        found = [j for j in alike if names[j] == wanted] or alike
+        if not found and wanted.isdecimal() and 1 <= int(wanted) <= len(names):
+            return int(wanted) - 1
+        if len(found) != 1:
+            problem = "matches several columns" if found else "is not a column"
+            raise ValueError(
+                f"{option} {wanted!r} {problem}. "
+                f"Give a number from 1, or one of: {', '.join(names)}."
+            )
+        return found[0]

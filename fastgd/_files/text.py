@@ -1,5 +1,6 @@
 """A text file as runs of whole rows, which can be parsed side by side."""
 
+import csv
 import itertools
 import re
 from collections import deque
@@ -9,25 +10,43 @@ from typing import TextIO
 from fastgd._files.dialect import SPACES, Dialect, find_dialect, tabulate
 from fastgd._files.request import Request
 
-_HEAD_LINES = 60
+_HEAD_LINES = 60  # from which the dialect is found,
+_HEAD_CHARACTERS = 1 << 19  # but no more than this after the first few
+_FEWEST_HEAD_LINES = 4
 _RUN_CHARACTERS = 1 << 22
+_LONGEST_LINE = 1 << 22  # characters
 _LONGEST_CELL = 1 << 22  # characters: a quote that is open for so long was left so by mistake
 
 
 def read_runs(text: TextIO, request: Request) -> tuple[Dialect, Iterator[str]]:
     """The dialect, and all that lies between the header and the footer."""
-    head, wanted = list(itertools.islice(text, request.skip)), _HEAD_LINES
-    while wanted and (line := text.readline()):
+    skipped = sum(1 for _ in itertools.islice(iter(lambda: _read_line(text), ""), request.skip))
+    head, filled, size = [], 0, 0
+    while filled < (_HEAD_LINES if size < _HEAD_CHARACTERS else _FEWEST_HEAD_LINES):
+        if not (line := _read_line(text)):
+            break
         head.append(line.removeprefix("\ufeff"))
-        wanted -= any(map(str.isalnum, line))
+        filled += any(map(str.isalnum, line))
+        size += len(line)
+    csv.field_size_limit(_LONGEST_LINE + _LONGEST_CELL)
     dialect = find_dialect(head, request)
     tidy: Callable[[str], str] = str
     if dialect.delimiter == SPACES:
         dialect, tidy = dialect._replace(delimiter="\t"), tabulate
-    runs = _runs("".join(head[dialect.skip :]), text, tidy, dialect.delimiter)
+    runs = _runs("".join(head[dialect.skip - skipped :]), text, tidy, dialect.delimiter)
     if request.skip_footer:
         runs = _without_footer(runs, request.skip_footer, dialect)
     return dialect, filter(None, runs)
+
+
+def _read_line(text: TextIO) -> str:
+    line = text.readline(_LONGEST_LINE)
+    if len(line) == _LONGEST_LINE and not line.endswith("\n"):
+        raise ValueError(
+            f"the file has a line of more than {_LONGEST_LINE:,} characters, which is the limit. "
+            "Check that it is a table with one row on each line, or convert it to Parquet."
+        )
+    return line
 
 
 def in_quotes(text: str, delimiter: str, before: bool = False) -> bool:
@@ -49,10 +68,10 @@ def in_quotes(text: str, delimiter: str, before: bool = False) -> bool:
 
 
 def _runs(start: str, text: TextIO, tidy: Callable[[str], str], delimiter: str) -> Iterator[str]:
-    while run := start + text.read(_RUN_CHARACTERS) + text.readline():
+    while run := start + text.read(_RUN_CHARACTERS) + _read_line(text):
         parts, room = [tidy(run)], _LONGEST_CELL
         inside = in_quotes(parts[0], delimiter)
-        while inside and room > 0 and (line := text.readline()):
+        while inside and room > 0 and (line := _read_line(text)):
             parts.append(tidy(line))
             inside, room = in_quotes(parts[-1], delimiter, before=True), room - len(line)
         yield "".join(parts)

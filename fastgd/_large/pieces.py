@@ -11,7 +11,7 @@ import numpy as np
 from fastgd._condense import condense
 from fastgd._inputs.arrays import NoRows
 from fastgd._inputs.data import NO_TARGETS, Data, read_data
-from fastgd._inputs.tables import is_pandas
+from fastgd._inputs.tables import Named, is_pandas
 from fastgd._sources.digest import Digest
 from fastgd._sources.in_memory import InMemory
 from fastgd._types import Floats
@@ -73,6 +73,8 @@ def is_absent(value: Any) -> bool:
 
 def length(value: Any) -> int | None:
     """The number of rows, or None for something that has none, such as a number."""
+    if isinstance(value, Named):
+        value = value.values
     with contextlib.suppress(TypeError, IndexError):
         return value.shape[0] if hasattr(type(value), "shape") else len(value)
     return None
