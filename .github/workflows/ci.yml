@@ -10,15 +10,28 @@ permissions:
 
 jobs:
   test:
-    runs-on: ubuntu-latest
-    timeout-minutes: 30
+    name: ${{ matrix.name }}
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 40
     strategy:
       fail-fast: false
       matrix:
-        python: ["3.11", "3.13"]
+        include:
+          - { name: Linux 3.11, os: ubuntu-latest, python: "3.11" }
+          - { name: Linux 3.13, os: ubuntu-latest, python: "3.13" }
+          - { name: macOS, os: macos-latest, python: "3.13" }
+          - { name: Windows, os: windows-latest, python: "3.13" }
+          - name: Oldest dependencies
+            os: ubuntu-latest
+            python: "3.11"
+            pip: --constraint .ci/floors.txt
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
           python-version: ${{ matrix.python }}
-      - run: .ci/run
+      - run: .ci/run ${{ matrix.pip }}
+        shell: bash
+        env:
+          PYTHON: python
+          PYTHONUTF8: 1
