@@ -285,7 +285,7 @@ def test_standard_input(fastgd, monkeypatch):
 
 
 def test_parquet(fastgd):
-    frame = pd.DataFrame(VALUES, index=list("abcdef"), columns=HEADER.split(","))
+    frame = pd.DataFrame(VALUES.copy(), index=list("abcdef"), columns=HEADER.split(","))
     assert_close(fastgd("fit data.csv --json", frame.to_parquet())["theta"], THETA)
     frame.iloc[2, 1] = None
     assert "row 3, column 'rooms'" in fastgd("fit data.csv", frame.to_parquet(), fails=True)

@@ -22,13 +22,16 @@ def map_rows(predict: Callable[[Any], Floats], X: Any, wanted: Names) -> Any:
         on_partition = functools.partial(_on_partition, predict)
         return X.map_partitions(on_partition, meta=meta, enforce_metadata=False)
     starts = list(itertools.accumulate(X.chunks[0], initial=0))
-    return X.map_blocks(
-        functools.partial(_on_block, predict, starts),
-        chunks=(X.chunks[0], *meta.shape[1:]),
-        drop_axis=range(meta.ndim, X.ndim),
+    # Each block keeps its axes, since Dask would try to join sparse blocks along a dropped one.
+    dropped = meta.ndim < X.ndim
+    shape = (1,) if dropped else meta.shape[1:]
+    predictions = X.map_blocks(
+        functools.partial(_on_block, predict, starts, shape),
+        chunks=(X.chunks[0], *shape),
         new_axis=list(range(X.ndim, meta.ndim)) or None,
-        meta=meta,
+        meta=np.empty((0, *shape)),
     )
+    return predictions[:, 0] if dropped else predictions
 
 
 def _on_partition(
@@ -39,8 +42,12 @@ def _on_partition(
 
 
 def _on_block(
-    predict: Callable[[Any], Floats], starts: list[Any], rows: Any, block_id: Any = None
+    predict: Callable[[Any], Floats],
+    starts: list[Any],
+    shape: tuple[int, ...],
+    rows: Any,
+    block_id: Any = None,
 ) -> Floats:
     start = starts[block_id[0]]
     with located(None if math.isnan(start) else start, block_id[0]):
-        return np.asarray(predict(rows))
+        return np.reshape(predict(rows), (-1, *shape))
