@@ -1,16 +1,16 @@
 """Linear regression by batch gradient descent, at the speed of memory."""
 
-from fastgd import _interrupt
+from fastgd._cli import interrupt as _interrupt
 
 # The command has to import this package first, and the imports below take a while.
 _interrupt.exit_quietly_if_command()
 
-from fastgd._cost import cost, cost_and_gradient, cost_surface
-from fastgd._errors import ConvergenceWarning, DivergenceError
-from fastgd._fit import fit
-from fastgd._moments import Moments
-from fastgd._rate import LearningRate, learning_rate
-from fastgd._result import FitResult
+from fastgd._api.cost import cost, cost_and_gradient, cost_surface
+from fastgd._api.errors import ConvergenceWarning, DivergenceError
+from fastgd._api.fit import fit
+from fastgd._api.learning_rate import LearningRate, learning_rate
+from fastgd._api.moments import Moments
+from fastgd._api.result import FitResult
 
 __version__ = "0.3.0"
 

@@ -1,5 +1,5 @@
 """``python -m fastgd``"""
 
-from fastgd._command.main import main
+from fastgd._cli.main import main
 
 raise SystemExit(main())

@@ -15,11 +15,11 @@ except ImportError as error:
     ) from error
 
 import fastgd
-from fastgd._inputs import tables
-from fastgd._inputs.options import Callback
-from fastgd._inputs.weights import read_weights
-from fastgd._large.pieces import is_dask
-from fastgd._model import LinearModel
+from fastgd._api.prediction import LinearModel
+from fastgd._data.conversion import tables
+from fastgd._data.conversion.weights import read_weights
+from fastgd._data.pieces import is_dask
+from fastgd._solvers.options import Callback
 from fastgd._types import Floats
 
 __all__ = ["GDRegressor"]

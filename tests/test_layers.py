@@ -12,7 +12,7 @@ MAP = Path(__file__).parents[1] / "docs" / "internals.md"
 
 
 def imports():
-    """The modules that each module needs when it runs, as tuples such as ("_solve", "loop")."""
+    """The modules that each module needs when it runs, as tuples such as ("_solvers", "trace")."""
     modules = {
         path.relative_to(PACKAGE).with_suffix("").parts: path for path in PACKAGE.rglob("*.py")
     }
@@ -32,15 +32,19 @@ def test_no_module_imports_itself_by_way_of_others():
     assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(graph) > 50
 
 
-def test_each_file_is_on_the_map_and_imports_nothing_above_it():
-    rows = MAP.read_text("utf-8").partition("## The files")[2].partition("\n## ")[0].splitlines()
-    depth = {
-        name: number
-        for number, row in enumerate(rows)
-        if row.startswith("|")
-        for name in re.findall(r"`(\w+)(?:\.py|/)`", row)
-    }
+def test_each_module_is_in_a_layer_and_imports_nothing_above_it():
+    table = MAP.read_text("utf-8").partition("## The layers")[2].partition("\n## ")[0]
+    layers = re.findall(r"^\| `(\w+)(?:\.py|/)`", table, re.MULTILINE)
     for module, needed in imports():
         if module not in (("__init__",), ("__main__",)):
-            assert module[0] in depth
-            assert not [other for other in needed if depth[other[0]] < depth[module[0]]], module
+            below = layers[layers.index(module[0]) :]
+            assert {other[0] for other in needed} <= set(below), module
+
+
+def test_only_the_runtime_uses_more_of_numba_than_prange():
+    for path in PACKAGE.rglob("*.py"):
+        if path.parent.name != "_runtime":
+            lines = re.findall(
+                r"(?:from|import) (?:numba|llvmlite|ctypes).*", path.read_text("utf-8")
+            )
+            assert set(lines) <= {"from numba import prange"}, path

@@ -29,7 +29,7 @@ _CAP = 500_000_000  # bytes that the process may allocate
 _CAPPED = f"""
 import pathlib, re, resource, sys
 resource.setrlimit(resource.RLIMIT_DATA, ({_CAP}, {_CAP}))
-from fastgd._command.main import main
+from fastgd._cli.main import main
 assert main() == 0
 print(re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1])
 """

@@ -16,7 +16,7 @@ from benchmarks.compare.entries import estimate, lstsq
 from benchmarks.compare.tables import Seconds, shape
 from benchmarks.compare.timing import error, versus
 from benchmarks.tracked.workloads import STEPS, data, rows
-from tests.test_published import NIST, nist_digits
+from tests.api.test_published import NIST, nist_digits
 
 _ACCURACY = 1e-8  # of θ, relative to its largest entry
 

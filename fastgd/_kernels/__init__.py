@@ -1,1 +1,4 @@
-"""Compiled code. Kernels take clean arrays and fill the caller's buffers."""
+"""Compiled code. Kernels take checked arrays, allocate nothing and fill the caller's buffers.
+
+Start with ``update.py`` and ``loop.py``, which are gradient descent, and then ``fused.py``.
+"""

@@ -1,23 +1,24 @@
 """Cholesky's factorisation, and solves with it.
 
-NumPy has no triangular solve, and LAPACK's threads spin after a call and slow the next pass.
-The matrix has a whole number of registers in each row, and ``BAND`` spare rows.
+These stand in for LAPACK because NumPy has no triangular solve, and because LAPACK's threads keep
+spinning after a call, which slows the next pass over the data. The matrix is padded with zeros to a
+whole number of registers in each row, and has ``LANES + BAND`` spare rows.
 """
 
 import math
 
-from fastgd._kernels.jit import kernel
-from fastgd._kernels.products import BAND, add_band
+from fastgd._kernels.gram import BAND, add_band
 from fastgd._kernels.simd import keep, load, store, total, zeros
-from fastgd._kernels.target import LANES
+from fastgd._runtime.jit import kernel
+from fastgd._runtime.target import LANES
 from fastgd._types import Floats
 
 
 @kernel
 def factor_columns(matrix: Floats, size: int, start: int, stop: int) -> bool:
-    """Overwrite columns ``start:stop`` of the lower triangle with L's, given those before.
+    """Overwrite columns ``start:stop`` of the lower triangle with those of ``L = cholesky(A)``.
 
-    Returns False if the matrix is not positive definite.
+    The columns before ``start`` must hold L's already. Returns False if A is not positive definite.
     """
     for left in range(start, stop, LANES):
         for i in range(left, size, BAND):

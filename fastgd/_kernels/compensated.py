@@ -6,7 +6,7 @@ platform, unlike long double, which is only a double on Windows and on Arm Macs.
 
 from typing import Any
 
-from fastgd._kernels.jit import kernel, subroutine
+from fastgd._runtime.jit import kernel, subroutine
 from fastgd._types import Floats
 
 _SPLITTER = 2.0**27 + 1  # cuts a float into two halves whose products are exact

@@ -1,8 +1,11 @@
 """The serial and the ``prange`` driver, which run any job over blocks of rows.
 
-A job is a named tuple of arrays whose ``run(part, parts, start, stop, out, scratch)``
-adds the sums of rows ``start:stop`` to ``out``, or to its part of ``out``. Each block
-has its own ``out``, so the sums are the same whichever worker takes the block.
+A job is a named tuple of arrays with the method ``run(part, parts, start, stop, out, scratch)``. It
+adds its sums over rows ``start:stop`` to ``out``. A job with a large output can also be split by
+output, and then it computes only the given ``part`` of ``parts``.
+
+Each block of rows has an ``out`` of its own, and the caller adds those up in order. So the result
+is the same whichever thread takes which block, and however many threads there are.
 """
 
 import functools
@@ -11,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import prange
 
-from fastgd._kernels.jit import by_reference, kernel, method, subroutine
+from fastgd._runtime.jit import by_reference, kernel, method, subroutine
 from fastgd._types import Floats
 
 _run = method("run")
@@ -22,7 +25,10 @@ _drive = method("drive")
 def serial(
     job: Any, start: int, stop: int, parts: int, sums: Floats, scratch: Floats, worker: int
 ) -> None:
-    """Do one worker's share of rows ``start:stop``: all of them, if it is the only one."""
+    """Do one worker's share of rows ``start:stop``.
+
+    ``sums`` has an entry for each block, and ``scratch`` has one for each worker.
+    """
     blocks, workers = len(sums), len(scratch)
     tasks = blocks * parts
     for task in range(tasks * worker // workers, tasks * (worker + 1) // workers):
@@ -40,18 +46,19 @@ def parallel(job: Any, start: int, stop: int, parts: int, sums: Floats, scratch:
         serial(*arguments[0], np.intp(worker))
 
 
-class Alone(NamedTuple):
-    """A crew of one, with which compiled code can run a job."""
+class SerialWorkspace(NamedTuple):
+    """The buffers with which compiled code runs a job on one thread."""
 
     sums: Floats
     scratch: Floats
 
     def drive(self, job: Any, rows: int) -> None:
+        # np.intp keeps Numba from compiling the driver again for these literal values.
         serial(job, np.intp(0), rows, np.intp(1), self.sums, self.scratch, np.intp(0))
 
 
-class Together(NamedTuple):
-    """A crew with a thread for each piece of scratch space."""
+class ParallelWorkspace(NamedTuple):
+    """The same with a thread for each entry of ``scratch``."""
 
     sums: Floats
     scratch: Floats
@@ -61,14 +68,17 @@ class Together(NamedTuple):
 
 
 @subroutine
-def add_up(crew: Any, job: Any, rows: int) -> None:
-    """Leave the job's sums over all rows in ``crew.sums[0]``, and zeros in the other blocks."""
-    sums = crew.sums
+def reduce_rows(workspace: Any, job: Any, rows: int) -> None:
+    """Put the job's sums over all rows in ``workspace.sums[0]``.
+
+    The other blocks' sums must be zero, and are left so for the next call.
+    """
+    sums = workspace.sums
     blocks, height, width = sums.shape
     for i in range(height):
         for j in range(width):
             sums[0, i, j] = 0.0
-    _drive(crew, job, rows)
+    _drive(workspace, job, rows)
     for block in range(1, blocks):
         for i in range(height):
             for j in range(width):

@@ -1,66 +1,82 @@
-"""J for wide data, in terms of one number for each row.
+"""Gradient descent in the dual variables, of which there is one for each row. It suits wide data.
 
-Every gradient is a combination of the rows of ``Z = X - shift``. So with ``S`` the scale of
-the slopes' steps, they stay at ``start + S Zᵀ a``, the residuals are ``r₀ + b + K a`` for
-``K = Z S Zᵀ``, and the textbook's step is ``a ← a − α (w r / Σw + l2 a)``.
+Let ``Z = X - shift``, and let the diagonal matrix S hold the slopes' rates divided by α. Every
+gradient is a combination of Z's rows, so the slopes are always ``start + S Zᵀ a`` for some a. With
+the kernel matrix ``K = Z S Zᵀ`` and the intercept's change b, the residuals are ``r₀ + b + K a``,
+and the textbook's step is ``a ← a − α (w r / Σw + l2 a)``.
 
-A state is ``[b, 0, *a]``. The gradient's second entry, which never moves the state, carries
-a lower bound on the size of the true gradient, which ``tol`` applies to.
+The ordinary loop runs on the state ``[b, 0, *a]``. The second entry never moves. Its place in the
+gradient carries a lower bound on the norm of the true gradient, for the stopping rule to test.
 """
 
 import math
 from typing import Any, NamedTuple
 
-from fastgd._kernels.jit import kernel
-from fastgd._kernels.steps import Point
 from fastgd._kernels.symmetric import Symmetric, multiply
+from fastgd._objective.objective import Point
+from fastgd._objective.penalty import Penalty
+from fastgd._runtime.jit import kernel, method
 from fastgd._types import Floats
 
+_penalty_gradient = method("gradient")
 
-class Residuals(NamedTuple):
+
+class DualProblem(NamedTuple):
     """What turns ``K a`` into J and its gradient."""
 
-    start: Floats  # r₀
-    share: Floats  # w / Σw
-    l2: float
+    start_residuals: Floats  # r₀, for each target
+    shares: Floats  # w / Σw
+    penalty: Penalty
 
 
 @kernel
-def settle(residuals: Residuals, point: Point, t: int, product: Floats) -> None:
-    """Fill in the point for target ``t``, given ``K a``."""
-    start, share, l2 = residuals
-    cost = bias = 0.0
-    for i in range(len(share)):
-        residual = start[t, i] + point.theta[t, 0] + product[i]
-        weighted, pull = share[i] * residual, l2 * point.theta[t, 2 + i]
-        point.gradient[t, 2 + i] = weighted + pull
+def fill_point(problem: DualProblem, point: Point, t: int, product: Floats) -> None:
+    """Fill in J, with its penalty, and the direction of descent for target t, given ``K a``::
+
+    r = start_residuals[t] + b + product
+    cost[t] = (shares @ r**2 + l2 * a @ product) / 2
+    gradient[t, 0] = shares @ r
+    gradient[t, 2:] = shares * r + l2 * a
+    """
+    start_residuals, shares, penalty = problem
+    twice_cost = bias = 0.0
+    for i in range(len(shares)):
+        residual = start_residuals[t, i] + point.theta[t, 0] + product[i]
+        weighted = shares[i] * residual
+        shrinkage = _penalty_gradient(penalty, point.theta[t, 2 + i])
+        point.gradient[t, 2 + i] = weighted + shrinkage
         bias += weighted
-        cost += weighted * residual + pull * product[i]
-    point.cost[t], point.gradient[t, 0] = cost / 2, bias
+        twice_cost += weighted * residual + shrinkage * product[i]
+    point.cost[t] = twice_cost / 2
+    point.gradient[t, 0] = bias
 
 
-class RowGram(NamedTuple):
-    """The model."""
+class ByKernelMatrix(NamedTuple):
+    """The gradient oracle that multiplies by K.
 
-    residuals: Residuals
-    products: Symmetric  # K is its matrix[1:, 1:]
-    reach: float  # gᵀ K g is at most this times the squared size of the gradient; 0 to skip it
-    rounding: float  # and is uncertain by this times gᵀ g
+    For the direction of descent g, ``gᵀ K g`` is at most ``bound_factor`` times the squared norm
+    of the true gradient, and its rounding error is at most ``rounding`` times ``gᵀ g``.
+    """
 
-    def evaluate(self, crew: Any, point: Point) -> bool:
-        _, vector, product = self.products
-        rows = len(self.residuals.share)
+    problem: DualProblem
+    kernel_matrix: Symmetric  # K is matrix[1:, 1:]
+    bound_factor: float  # 0 if no bound is needed
+    rounding: float
+
+    def evaluate(self, workspace: Any, point: Point) -> bool:
+        _, vector, product = self.kernel_matrix
+        rows = len(self.problem.shares)
         for t in range(len(point.cost)):
             for i in range(rows):
                 vector[1 + i] = point.theta[t, 2 + i]
-            multiply(self.products, crew, 1)
-            settle(self.residuals, point, t, product[1:])
-            if self.reach:
+            multiply(self.kernel_matrix, workspace, 1)
+            fill_point(self.problem, point, t, product[1:])
+            if self.bound_factor:
                 for i in range(rows):
                     vector[1 + i] = point.gradient[t, 2 + i]
-                multiply(self.products, crew, 1)
-                size = 0.0
+                multiply(self.kernel_matrix, workspace, 1)
+                square = 0.0
                 for i in range(1, 1 + rows):
-                    size += vector[i] * (product[i] - self.rounding * vector[i])
-                point.gradient[t, 1] = 0.0 if size < 0 else math.sqrt(size / self.reach)
+                    square += vector[i] * (product[i] - self.rounding * vector[i])
+                point.gradient[t, 1] = 0.0 if square < 0 else math.sqrt(square / self.bound_factor)
         return True

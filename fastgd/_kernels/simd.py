@@ -18,8 +18,8 @@ from typing import Any
 
 import numpy as np
 
-from fastgd._kernels import intrinsics
-from fastgd._kernels.target import COMPILED, LANES
+from fastgd._runtime import intrinsics
+from fastgd._runtime.target import COMPILED, LANES
 from fastgd._types import Floats, Numbers
 
 Rows = int | Sized

@@ -1,43 +1,33 @@
-"""The fused pass and the sums of products, for a CSR matrix.
+"""The fused pass and the Gram matrix, for a CSR matrix.
 
-Only stored entries are shifted, so ``shift`` must be zero wherever a column has gaps.
+Only stored entries are shifted, so ``shift`` must be zero in any column that has implicit zeros.
 Indices are unsigned, which spares Numba's test for negative ones.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import types
-from numba.extending import overload
 
-from fastgd._kernels.jit import OPTIONS, subroutine
 from fastgd._kernels.simd import prefetch
+from fastgd._objective.loss import Loss
+from fastgd._runtime.jit import entry_or, method, subroutine
 from fastgd._types import Floats, Numbers
 
-_CACHED = 50_000  # columns whose slopes stay in L2. Those of more are prefetched,
-_AHEAD = 48  # this many entries ahead
-SPARE_ROWS = 16  # at the end of a worker's scratch space, to keep it off the next one's lines
+_CACHED = 50_000  # the most columns whose slopes stay in the L2 cache without prefetching
+_AHEAD = 48  # how many entries ahead to prefetch
+SPARE_ROWS = 16  # end each thread's scratch space, so that no two threads share a cache line
 
-
-def _entry(array: Any, index: Any, absent: float) -> float:
-    """``array[index]`` as a float, or ``absent`` if the array is None."""
-    return np.float64(absent if array is None else array[index])
-
-
-@overload(_entry, strict=False, jit_options=OPTIONS)
-def _(array: Any, index: Any, absent: Any) -> Any:
-    if array == types.none:
-        return lambda array, index, absent: absent
-    return lambda array, index, absent: np.float64(array[index])
+_evaluate_loss = method("evaluate")
 
 
 @subroutine
 def _column_ahead(columns: Numbers, e: Any) -> Any:
+    """The column of the entry that will be read a little after entry e."""
     return np.intp(columns[min(e + np.uintp(_AHEAD), np.uintp(len(columns) - 1))])
 
 
-class Rows(NamedTuple):
-    """The data. ``y``, ``w`` and ``shift`` may each be None."""
+class SparseData(NamedTuple):
+    """The three arrays of X, and the other data. ``y``, ``w`` and ``shift`` may be None."""
 
     starts: Numbers
     columns: Numbers
@@ -50,87 +40,94 @@ class Rows(NamedTuple):
 class SparsePass(NamedTuple):
     """What ``FusedPass`` computes. ``residuals`` has no rows unless they are wanted.
 
-    ``work`` holds each column's slope and gradient side by side: one cache miss, not two.
+    The scratch space holds each column's slope beside its gradient, so that one cache miss
+    fetches both.
     """
 
-    rows: Rows
+    data: SparseData
+    loss: Loss
     theta: Floats
     residuals: Floats
-    gradient: int
+    with_gradient: int  # true or false
 
-    def run(self, part: int, parts: int, start: int, stop: int, out: Floats, work: Floats) -> None:
-        (starts, columns, values, y, w, shift), theta, residuals, _ = self
+    def run(
+        self, part: int, parts: int, start: int, stop: int, out: Floats, scratch: Floats
+    ) -> None:
+        (starts, columns, values, y, w, shift), loss, theta, residuals, with_gradient = self
         n = theta.shape[1] - 1
-        slopes, gradient = work[0], work[0, 1:]
+        slopes, gradient = scratch[0], scratch[0, 1:]
         for t in range(len(theta)):
             for c in range(n):
                 slopes[2 * c], gradient[2 * c] = theta[t, 1 + c], 0.0
-            intercept, squares, sums = theta[t, 0], 0.0, 0.0
+            intercept = theta[t, 0]
+            loss_sum = derivative_sum = 0.0
             for i in range(start, stop):
                 first, last = np.uintp(starts[i]), np.uintp(starts[i + 1])
-                residual = intercept - _entry(y, (t, i), 0.0)
+                residual = intercept - entry_or(y, (t, i), 0.0)
                 for e in range(first, last):
                     if n > _CACHED:
-                        prefetch(work, 0, 2 * _column_ahead(columns, e), 1, 1)
+                        prefetch(scratch, 0, 2 * _column_ahead(columns, e), 1, 1)
                     j = np.uintp(columns[e])
-                    residual += (values[e] - _entry(shift, j, 0.0)) * slopes[j + j]
+                    residual += (values[e] - entry_or(shift, j, 0.0)) * slopes[j + j]
                 if len(residuals):
                     residuals[t, i] = residual
-                weighted = residual * _entry(w, i, 1.0)
-                squares += weighted * residual
-                sums += weighted
-                for e in range(first, last if self.gradient else first):
+                row_loss, derivative = _evaluate_loss(loss, residual, entry_or(w, i, 1.0))
+                loss_sum += row_loss
+                derivative_sum += derivative
+                for e in range(first, last if with_gradient else first):
                     j = np.uintp(columns[e])
-                    gradient[j + j] += (values[e] - _entry(shift, j, 0.0)) * weighted
-            out[t, 0] += squares
-            out[t, 1] += sums
+                    gradient[j + j] += (values[e] - entry_or(shift, j, 0.0)) * derivative
+            out[t, 0] += loss_sum
+            out[t, 1] += derivative_sum
             for c in range(n):
                 out[t, 2 + c] += gradient[2 * c]
 
 
-class SparseProducts(NamedTuple):
-    """What ``AllProducts`` computes if ``full``, and otherwise what ``EdgeProducts`` does.
+class SparseGram(NamedTuple):
+    """What ``FullGram`` computes if ``full``, and otherwise what ``PartialGram`` does.
 
-    ``work`` holds each column's products with ``[1, y]`` and with itself side by side, and
-    then the present row of ``[1, y]``.
+    Row j of the scratch space sums column j's products with 1, the first target, itself and the
+    other targets, in that order. Row n holds the present row of ``[1, y]``.
     """
 
-    rows: Rows
+    data: SparseData
     head_shift: Floats  # of [1, y]
-    full: int
+    full: int  # true or false
 
-    def run(self, part: int, parts: int, start: int, stop: int, out: Floats, work: Floats) -> None:
+    def run(
+        self, part: int, parts: int, start: int, stop: int, out: Floats, scratch: Floats
+    ) -> None:
         (starts, columns, values, y, w, shift), head_shift, full = self
-        head, n = len(head_shift), len(work) - SPARE_ROWS
-        work[n, 0] = 1.0
+        head, n = len(head_shift), len(scratch) - SPARE_ROWS
+        scratch[n, 0] = 1.0
         for i in range(start, stop):
-            weight = _entry(w, i, 1.0)
+            weight = entry_or(w, i, 1.0)
             for t in range(1, head):
-                work[n, t] = _entry(y, (t - 1, i), 0.0) - head_shift[t]
+                scratch[n, t] = entry_or(y, (t - 1, i), 0.0) - head_shift[t]
             for t in range(head):
                 for u in range(t, head):
-                    out[t, u] += weight * work[n, t] * work[n, u]
-            first_target, last = work[n, 1], np.uintp(starts[i + 1])
+                    out[t, u] += weight * scratch[n, t] * scratch[n, u]
+            first_target, last = scratch[n, 1], np.uintp(starts[i + 1])
             for e in range(np.uintp(starts[i]), last):
                 if n > _CACHED:
-                    prefetch(work, _column_ahead(columns, e), 0, 1, 1)
+                    prefetch(scratch, _column_ahead(columns, e), 0, 1, 1)
                 j = columns[e]
-                z = values[e] - _entry(shift, j, 0.0)
+                z = values[e] - entry_or(shift, j, 0.0)
                 weighted = weight * z
-                work[j, 0] += weighted
-                work[j, 1] += weighted * first_target
-                work[j, 2] += weighted * z
+                scratch[j, 0] += weighted
+                scratch[j, 1] += weighted * first_target
+                scratch[j, 2] += weighted * z
                 if head > 2:
                     for t in range(2, head):
-                        work[j, 1 + t] += weighted * work[n, t]
+                        scratch[j, 1 + t] += weighted * scratch[n, t]
                 if full:
                     row = out[head + np.intp(j), head:]
                     for f in range(e, last):
-                        row[columns[f]] += weighted * (values[f] - _entry(shift, columns[f], 0.0))
+                        row[columns[f]] += weighted * (values[f] - entry_or(shift, columns[f], 0.0))
         for j in range(n):
             for t in range(head):
-                out[t, head + j] += work[j, t + (t > 1)]
+                out[t, head + j] += scratch[j, t + 1 if t > 1 else t]
             if not full:
-                out[head, head + j] += work[j, 2]
+                out[head, head + j] += scratch[j, 2]
             for t in range(1 + head):
-                work[j, t] = 0.0
+                scratch[j, t] = 0.0

@@ -1,29 +1,29 @@
 """A symmetric matrix times a vector, both padded with zeros to whole registers.
 
-``multiply(operands, crew, start)`` writes ``matrix @ vector`` to ``product``, for a vector
+``multiply(operands, workspace, start)`` writes ``matrix @ vector`` to ``product``, for a vector
 that is zero before ``start``. Entries of the product before ``start`` are not to be used.
 """
 
 import math
 from typing import Any, NamedTuple
 
-from fastgd._kernels.drivers import add_up
-from fastgd._kernels.jit import method
+from fastgd._kernels.drivers import reduce_rows
 from fastgd._kernels.simd import column_sums, load, load_column, row_sums, store
-from fastgd._kernels.target import LANES
+from fastgd._runtime.jit import method
+from fastgd._runtime.target import LANES
 from fastgd._types import Floats
 
 multiply = method("multiply")
 
 
-class Small(NamedTuple):
-    """So few entries that plain loops are quicker, to run and to compile."""
+class SmallSymmetric(NamedTuple):
+    """A matrix narrower than a register, for which plain loops are quicker to run and compile."""
 
     matrix: Floats
     vector: Floats
     product: Floats
 
-    def multiply(self, crew: None, start: int) -> None:
+    def multiply(self, workspace: None, start: int) -> None:
         matrix, vector, product = self
         for i in range(start, len(vector)):
             total = matrix[i, start] * vector[start]
@@ -33,14 +33,18 @@ class Small(NamedTuple):
 
 
 class Symmetric(NamedTuple):
-    """Reads the lower triangle alone. As a job, its blocks are runs of rows with equal areas."""
+    """A larger matrix, of which only the lower triangle is read.
+
+    The product is a job over the rows. Its bounds are mapped through a square root, so that
+    equal blocks get equal areas of the triangle.
+    """
 
     matrix: Floats
     vector: Floats
-    product: Floats  # the crew's first sums
+    product: Floats  # a view of the workspace's sums
 
-    def multiply(self, crew: Any, start: int) -> None:
-        add_up(crew, self, len(self.vector))
+    def multiply(self, workspace: Any, start: int) -> None:
+        reduce_rows(workspace, self, len(self.vector))
 
     def run(self, part: int, parts: int, start: int, stop: int, out: Floats, work: Floats) -> None:
         matrix, vector, _ = self

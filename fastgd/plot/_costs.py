@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import LogFormatter, MaxNLocator
 
 import fastgd
-from fastgd._result import FitResult
+from fastgd._api.result import FitResult
 from fastgd._types import Floats
 from fastgd.plot._style import MODEL, axes, label
 
@@ -52,8 +52,8 @@ def rates(
         result = fastgd.fit(X, y, alpha, iters, on_divergence="continue", **options)
         costs = np.append(start, result.cost_history)
         diverges = not costs[-1] <= costs.min() + 1e-9 * costs[0]
-        name, style = f"α = {alpha:g}" + " (diverges)" * diverges, "--" if diverges else "-"
-        _curve(ax, np.arange(len(costs)), costs, label=name, linestyle=style)
+        name = f"α = {alpha:g} (diverges)" if diverges else f"α = {alpha:g}"
+        _curve(ax, np.arange(len(costs)), costs, label=name, linestyle="--" if diverges else "-")
         stable.append(costs[costs <= ceiling])
     _finish(ax, "Learning rates", np.concatenate(stable), ceiling)
     ax.legend(fontsize="small", loc="best", edgecolor="none", framealpha=0.9)

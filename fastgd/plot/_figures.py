@@ -10,8 +10,8 @@ from matplotlib import pyplot
 from matplotlib.animation import FuncAnimation
 from matplotlib.axes import Axes
 
-from fastgd._replace import replacing
-from fastgd._result import FitResult
+from fastgd._api.result import FitResult
+from fastgd._runtime.replace import replacing
 from fastgd.plot._costs import history
 from fastgd.plot._landscape import Landscape
 from fastgd.plot._points import draw_fit, draw_lines, draw_residuals
@@ -101,7 +101,7 @@ def animate(
     def draw(index: int) -> tuple[Any, ...]:
         line.set_ydata(sample.line(path[index], np.asarray(line.get_xdata())))
         trail.set_data(*path[spaced(steps[: index + 1], 10 * _FRAMES)].T)
-        caption.set_text(f"step {steps[index]:,}\ncost {landscape.bowl(*path[index])[0]:.5g}")
+        caption.set_text(f"step {steps[index]:,}\ncost {landscape.quadratic(*path[index])[0]:.5g}")
         return line, trail, caption
 
     draw(0)

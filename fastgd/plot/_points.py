@@ -7,11 +7,11 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from fastgd._result import FitResult
-from fastgd._text import digits_for
+from fastgd._api.result import FitResult
+from fastgd._api.text import digits_for
 from fastgd._types import Floats
 from fastgd.plot._sample import Sample, recorded, spaced
-from fastgd.plot._style import DATA, FAINT, MODEL, axes, label
+from fastgd.plot._style import DATA, GUIDE, MODEL, axes, label
 
 _SNAPSHOTS = 8  # also the most that a legend lists
 
@@ -80,7 +80,7 @@ def draw_fit(result: FitResult, sample: Sample, ax: Axes) -> Axes:
 def draw_residuals(result: FitResult, sample: Sample, ax: Axes) -> Axes:
     predictions = sample.predictions(result)
     _dots(ax, predictions, sample.y - predictions)
-    ax.axhline(0, color=FAINT, linewidth=1)
+    ax.axhline(0, color=GUIDE, linewidth=1)
     label(ax, f"Residuals{sample.note}", f"predicted {sample.y_name}", "actual − predicted")
     return ax
 

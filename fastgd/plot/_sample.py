@@ -4,12 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastgd._extremes import extreme_rows
-from fastgd._inputs.data import Wanted, read_data
-from fastgd._large.route import open_data
-from fastgd._moments import Moments
-from fastgd._result import FitResult
-from fastgd._sources.in_memory import InMemory
+from fastgd._api.moments import Moments
+from fastgd._api.result import FitResult
+from fastgd._data.conversion.matrices import read_data
+from fastgd._data.dataset import Wanted
+from fastgd._data.extremes import extreme_rows
+from fastgd._data.opening import open_data
+from fastgd._data.sources.in_memory import InMemory
 from fastgd._types import Floats, Numbers
 
 _MOST_POINTS = 5000
@@ -32,9 +33,9 @@ class Sample:
         known = result.feature_names if result else None
         X, whole = X if isinstance(X, Excerpt) else (X, None)
         data = read_data(X, y, weights, None, Wanted(known))
-        assert isinstance(data.source, InMemory)
         self._source = source = data.source
-        self.data = data if whole is None else open_data(whole, None, None, None)
+        self.data = data if whole is None else open_data(whole, None, None, None).for_passes()
+        self.has_weights = weights is not None
         self.names = data.columns.names or known
         if source.k > 1:
             raise ValueError(f"A picture shows one target, but y has {source.k}. Fit one column.")

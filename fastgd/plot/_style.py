@@ -6,9 +6,9 @@ from typing import Any
 from matplotlib import font_manager, pyplot, rcParams
 from matplotlib.axes import Axes
 
-from fastgd._text import escaped
+from fastgd._api.text import escaped
 
-DATA, MODEL, BEST, FAINT = "#2b6c9e", "#d1495b", "#1b1b1b", "#8a8f98"
+DATA, MODEL, BEST, GUIDE = "#2b6c9e", "#d1495b", "#1b1b1b", "#8a8f98"
 
 
 def axes(ax: Axes | None, **options: Any) -> Any:

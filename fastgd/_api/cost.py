@@ -1,0 +1,142 @@
+"""J itself, at parameters of the caller's choice."""
+
+import functools
+import math
+from typing import Any, Literal
+
+import numpy as np
+
+from fastgd._api.options import read_objective, read_threads
+from fastgd._data.conversion.arrays import as_numbers
+from fastgd._data.dataset import Columns, Data
+from fastgd._data.opening import open_data
+from fastgd._objective.layout import Layout
+from fastgd._objective.objective import Objective
+from fastgd._solvers import planner
+from fastgd._solvers.quadratic import Quadratic
+from fastgd._types import Floats, PerTarget
+
+
+def cost(  # type: ignore[type-var]  # PerTarget comes from the caller's annotation
+    X: Any,
+    y: Any,
+    theta: Any,
+    *,
+    fit_intercept: bool | Literal["auto"] = "auto",
+    l2: float = 0.0,
+    sample_weight: Any = None,
+    threads: int | None = None,
+) -> PerTarget:
+    """Return J at ``theta``, for the same options of `fit`.
+
+    Examples
+    --------
+    >>> cost([1, 2], [3, 5], [0, 0])
+    8.5
+    """
+    objective = read_objective(fit_intercept, l2)
+    return _measure(X, y, sample_weight, theta, objective, threads, with_gradient=False)[0]
+
+
+def cost_and_gradient(
+    X: Any,
+    y: Any,
+    theta: Any,
+    *,
+    fit_intercept: bool | Literal["auto"] = "auto",
+    l2: float = 0.0,
+    sample_weight: Any = None,
+    threads: int | None = None,
+) -> tuple[PerTarget, Floats]:
+    """Return J and its gradient at ``theta`` from one pass, for the same options of `fit`.
+
+    The pair suits ``scipy.optimize.minimize(..., jac=True)``.
+
+    Examples
+    --------
+    >>> cost_and_gradient([1, 2], [3, 5], [0, 0])
+    (8.5, array([-4. , -6.5]))
+    """
+    objective = read_objective(fit_intercept, l2)
+    return _measure(X, y, sample_weight, theta, objective, threads, with_gradient=True)
+
+
+def cost_surface(
+    X: Any,
+    y: Any,
+    theta0_values: Any,
+    theta1_values: Any,
+    *,
+    fit_intercept: bool | Literal["auto"] = "auto",
+    l2: float = 0.0,
+    sample_weight: Any = None,
+    threads: int | None = None,
+) -> Floats:
+    """Return ``J[i, j]`` at ``(theta0_values[i], theta1_values[j])``, from one read of the data.
+
+    The problem must have two parameters, such as an intercept and one feature.
+
+    Examples
+    --------
+    >>> cost_surface([1, 2], [3, 5], [0, 1], [0, 1, 2]).round(9)
+    array([[8.5 , 3.25, 0.5 ],
+           [5.  , 1.25, 0.  ]])
+    """
+    first, second = _axis(theta0_values, "theta0_values"), _axis(theta1_values, "theta1_values")
+    data = planner.read(open_data(X, y, sample_weight, read_threads(threads)))
+    surface = Quadratic.of(data, read_objective(fit_intercept, l2))(first[:, None], second)
+    return surface[..., 0] if data.columns.flat else surface
+
+
+def _measure(
+    X: Any, y: Any, w: Any, theta: Any, objective: Objective, threads: Any, with_gradient: bool
+) -> tuple[Any, Any]:
+    given = open_data(X, y, w, read_threads(threads))
+    theta = as_numbers(theta, "theta")
+    if given.lazy:
+        # Infer from theta's length whether X starts with ones, and check that in the same pass.
+        ones = len(np.atleast_1d(theta)) == given.columns.n
+        parameters = _layout(given.columns, objective, ones).to_parameters(theta, "theta")
+        on_block = functools.partial(_evaluate_block, parameters, with_gradient)
+        value, gradient, share_without_ones = given.average(on_block)
+        layout = _layout(given.columns, objective, not share_without_ones)
+        parameters = layout.to_parameters(theta, "theta")
+    else:
+        data = given.for_passes()
+        layout = _layout(data.columns, objective, data.source.starts_with_ones())
+        parameters = layout.to_parameters(theta, "theta")
+        value, gradient = _evaluate(parameters, with_gradient, data)
+
+    value = layout.per_target(objective.penalty.added_to_cost(value, parameters))
+    if not with_gradient:
+        return value, None
+    return value, layout.to_theta(objective.penalty.added_to_gradient(gradient, parameters))
+
+
+def _layout(columns: Columns, objective: Objective, starts_with_ones: bool) -> Layout:
+    return Layout.of(columns.n, columns.k, columns.flat, objective.fit_intercept, starts_with_ones)
+
+
+def _evaluate(parameters: Floats, with_gradient: bool, data: Data) -> tuple[Floats, Any]:
+    gradient: Floats | float = 0.0
+    if with_gradient:
+        value, gradient = data.source.evaluate(parameters, None)
+    else:
+        value = data.source.cost(parameters)
+    if not math.isfinite(sum(value.tolist())):
+        data.check_values()
+    return value, gradient
+
+
+def _evaluate_block(parameters: Floats, with_gradient: bool, block: Data) -> tuple[Any, ...]:
+    return *_evaluate(parameters, with_gradient, block), not block.source.starts_with_ones()
+
+
+def _axis(values: Any, name: str) -> Floats:
+    axis = np.atleast_1d(as_numbers(values, name)).astype(float)
+    if axis.ndim != 1 or not np.isfinite(axis).all():
+        raise ValueError(
+            f"{name} must be a flat list of finite values, such as np.linspace(-1, 1, 100), "
+            f"not a grid or NaN. Its shape is {axis.shape}."
+        )
+    return axis

@@ -1,0 +1,164 @@
+"""The main entry point."""
+
+import warnings
+from typing import Any, Literal
+
+from fastgd._api.errors import ConvergenceWarning, DivergenceError
+from fastgd._api.options import read_objective, read_run_options, read_threads
+from fastgd._api.result import FitResult, FittedObjective
+from fastgd._data.dataset import Data
+from fastgd._data.opening import open_data
+from fastgd._objective.objective import Objective
+from fastgd._solvers import planner
+from fastgd._solvers.descent import descend
+from fastgd._solvers.options import Callback, RunOptions
+from fastgd._solvers.solution import solve
+from fastgd._solvers.trace import Run
+from fastgd._types import PerTarget
+
+
+def fit(
+    X: Any,
+    y: Any,
+    alpha: float | None = None,
+    iters: float | None = None,
+    *,
+    theta0: Any = None,
+    fit_intercept: bool | Literal["auto"] = "auto",
+    tol: float | None = None,
+    standardize: bool = False,
+    l2: float = 0.0,
+    sample_weight: Any = None,
+    on_divergence: Literal["raise", "continue"] = "raise",
+    record_every: int | None = None,
+    callback: Callback | None = None,
+    progress: bool = False,
+    method: Literal["auto", "fused", "gram"] = "auto",
+    threads: int | None = None,
+) -> FitResult[PerTarget]:
+    """Fit a linear model by batch gradient descent.
+
+    With ``alpha``, take the textbook's steps, with no hidden scaling, momentum or early stop::
+
+        J(θ) = Σ wᵢ (θ₀ + xᵢ·θ₁: − yᵢ)² / (2 Σ wᵢ)  +  (l2 / 2) ‖θ₁:‖²
+        θ ← θ − alpha ∇J(θ)
+
+    Without it, return the θ that minimises J. If many do, return the one whose slopes are
+    nearest to ``theta0``'s once the columns are standardised.
+
+    Parameters
+    ----------
+    X : array, table or sparse matrix of shape (m, n), or (m,) for one feature
+        It may be a memory map, or a Dask array or DataFrame.
+    y : array or table of shape (m,), or (m, k) for k targets
+    alpha : float, optional
+        The learning rate. (In scikit-learn this name is the penalty, which here is ``l2``.)
+    iters : int, optional
+        With ``alpha`` and no ``tol``, exactly this many steps. Otherwise a cap, which is
+        100,000 by default, or 10,000 without ``alpha``.
+    theta0 : array, optional
+        The start, laid out as ``theta``. Zero by default.
+    fit_intercept : "auto" or bool
+        "auto" adds an intercept unless X's first column is all ones. Then that column is the
+        intercept: it is never scaled or penalised, and ``theta[0]`` is reported as ``intercept``.
+    tol : float, optional
+        With ``alpha``, stop when the gradient on standardised columns has fallen to this fraction
+        of its size at the best constant model. Without ``alpha``, it bounds the relative error
+        of conjugate gradients, and the direct solvers do not use it. It is 1e-8 if ``alpha`` or
+        ``iters`` is left out.
+    standardize : bool
+        Take the steps on z-scored columns: centred, and divided by their weighted standard
+        deviation with ddof=0. Without an intercept they are only divided, by their root mean
+        square. Results and ``l2`` stay in X's units.
+    l2 : float
+        The ridge penalty.
+    sample_weight : array of shape (m,), optional
+    on_divergence : "raise" or "continue"
+    record_every : int, optional
+        Keep θ in ``path`` at step 0, at every multiple of this, and at the last step.
+    callback : callable, optional
+        ``callback(step, theta, cost)`` runs after every ``record_every`` steps, or after every
+        step if that is not given. A true return value stops the run at that step. The steps
+        themselves may be computed up to a millisecond ahead.
+    progress : bool
+        Show a progress bar. Needs tqdm.
+    method : "auto", "fused" or "gram"
+        "fused" reads the data once for each step. "gram" reads it once in all, and steps on
+        its Gram matrix. "auto" takes whichever is faster.
+    threads : int, optional
+        Use at most this many of Numba's threads. The result does not depend on it.
+
+    Returns
+    -------
+    FitResult
+
+    Raises
+    ------
+    DivergenceError
+        If a step raises the cost.
+
+    Warns
+    -----
+    ConvergenceWarning
+        If a run that was to converge stops short.
+
+    Examples
+    --------
+    >>> fit([1, 2, 3], [3, 5, 7], alpha=0.1, iters=100).theta.round(4)
+    array([0.9699, 2.0132])
+    >>> fit([1, 2, 3], [3, 5, 7]).theta.round(4)
+    array([1., 2.])
+    """
+    objective = read_objective(fit_intercept, l2, standardize)
+    options = read_run_options(
+        alpha, iters, tol, on_divergence, record_every, callback, progress, method
+    )
+    given = open_data(X, y, sample_weight, read_threads(threads))
+    return fit_data(planner.read(given, options.method), objective, options, theta0)
+
+
+def fit_data(data: Data, objective: Objective, options: RunOptions, theta0: Any) -> FitResult[Any]:
+    """The rest of a fit. Any warning points at the caller of the function that calls this."""
+    solver = solve if options.alpha is None else descend
+    run = solver(data, objective, options, theta0)
+    result = _result(run, options.alpha)
+    if run.limit is not None:
+        raise DivergenceError(run.limit, result, objective.standardize)
+    if options.tol is not None and not (run.converged or run.stopped):
+        message = _shortfall(result, options.iters, objective.standardize)
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+    return result
+
+
+def _result(run: Run, alpha: float | None) -> FitResult[Any]:
+    problem = run.problem
+    layout, columns = problem.layout, problem.data.columns
+    coef, intercept = layout.split(run.theta)
+    return FitResult(
+        theta=run.theta,
+        coef=coef,
+        intercept=intercept,
+        cost=layout.per_target(run.cost),
+        cost_history=run.history[:, 0] if layout.flat else run.history,
+        n_iter=len(run.history),
+        converged=run.converged,
+        alpha=alpha,
+        method=run.method,
+        path=run.path,
+        path_steps=run.path_steps,
+        feature_names=columns.names,
+        _target_names=columns.target_names,
+        _objective=FittedObjective(layout.intercept, problem.penalty.l2, problem.source.weighted),
+    )
+
+
+def _shortfall(result: FitResult, iters: int, standardized: bool) -> str:
+    if result.alpha is not None:
+        scaling = "" if standardized else "pass standardize=True, "
+        remedy = f"Raise iters, {scaling}or leave alpha out to get the solution."
+    elif result.n_iter == iters:
+        remedy = "Raise iters."
+    else:
+        other = ", or try method='gram'" if result.method == "fused" else ""
+        remedy = f"Some columns are nearly dependent: drop them or pass l2{other}."
+    return f"The fit had not converged after {result.n_iter:,} steps. {remedy}"

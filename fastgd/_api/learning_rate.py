@@ -1,0 +1,57 @@
+"""Which learning rates suit a data set."""
+
+import math
+from typing import Any, Literal, NamedTuple
+
+from fastgd._api.options import read_objective, read_threads
+from fastgd._data.conversion.matrices import NO_TARGETS
+from fastgd._data.opening import open_data
+from fastgd._solvers import planner
+from fastgd._solvers.eigenvalues import extreme_eigenvalues
+from fastgd._solvers.problem import Problem
+
+
+class LearningRate(NamedTuple):
+    """The range of useful rates, from the largest eigenvalue L of J's Hessian.
+
+    Attributes
+    ----------
+    limit : float
+        2 / L. Any larger rate diverges.
+    safe : float
+        1 / L. No parameter direction overshoots.
+    condition : float
+        L over the smallest eigenvalue: at the safe rate, about the number of steps in which
+        the error falls by a factor of e. It is infinite if the minimum is not unique. With
+        more than 600 columns it may be an estimate, and is never too large.
+    """
+
+    limit: float
+    safe: float
+    condition: float
+
+
+def learning_rate(
+    X: Any,
+    *,
+    fit_intercept: bool | Literal["auto"] = "auto",
+    standardize: bool = False,
+    l2: float = 0.0,
+    sample_weight: Any = None,
+    threads: int | None = None,
+) -> LearningRate:
+    """Return the learning rates that suit ``X``, for the same options of `fit`.
+
+    Examples
+    --------
+    >>> round(learning_rate([1, 2, 3]).limit, 4)
+    0.3606
+    >>> round(learning_rate([1000, 2000, 3000], standardize=True).safe, 4)
+    1.0
+    """
+    data = planner.read(open_data(X, NO_TARGETS, sample_weight, read_threads(threads)))
+    objective = read_objective(fit_intercept, l2, standardize)
+    problem = Problem(data, objective, full=planner.eigenvalues_by_matrix(data.source, both=True))
+    least, most = extreme_eigenvalues(problem)
+    safe = 1 / most if most > 0 else math.inf
+    return LearningRate(2 * safe, safe, max(most / least, 1.0) if least > 0 else math.inf)

@@ -1,0 +1,140 @@
+"""Fitting data that arrives in pieces."""
+
+import contextlib
+from fractions import Fraction
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from fastgd._api.fit import fit_data
+from fastgd._api.options import read_objective, read_run_options, read_threads
+from fastgd._api.result import FitResult
+from fastgd._data.accumulator import Accumulated, Accumulator
+from fastgd._data.conversion import tables
+from fastgd._data.conversion.arrays import NoRows, counted
+from fastgd._data.dataset import Columns
+from fastgd._data.opening import open_data
+from fastgd._data.pieces import Part, length
+from fastgd._data.sources.r_factor import RFactor
+from fastgd._runtime import memory
+from fastgd._solvers.options import Callback
+from fastgd._types import PerTarget
+
+_FORMAT = 2  # of the pickled state. Format 1 lacks "precision" and "weighted"
+_R_FACTOR_KEY = "digest"  # as every format has spelt it
+
+
+class Moments(Accumulated):
+    """All that a fit needs to know of the rows so far, in a few n × n matrices.
+
+    Add pieces with `update`, and other moments with ``+``. However the rows were split or
+    ordered, `fit` gives what `fastgd.fit` would on all of them. Moments pickle, and can stand
+    for X and y in `fastgd.learning_rate` and `FitResult.score`.
+
+    Examples
+    --------
+    >>> first = Moments().update([1, 2], [3, 5])
+    >>> second = Moments().update([3], [7])
+    >>> (first + second).fit().theta.round(4)
+    array([1., 2.])
+    """
+
+    @property
+    def rows(self) -> int:
+        """How many rows have been added, not counting those of weight 0."""
+        return sum(part.value.m for part in self._accumulator.parts)
+
+    def update(
+        self, X: Any, y: Any, sample_weight: Any = None, *, threads: int | None = None
+    ) -> Self:
+        """Add rows, given as to `fastgd.fit`, and return ``self``. An error changes nothing.
+
+        There may be none. If ``y`` is a number, ``X`` is one row. Tables are matched by their
+        columns' names.
+        """
+        if y is not None and length(y) is None:
+            X, y = _as_one_row(X), [y]
+            sample_weight = None if sample_weight is None else np.ravel(sample_weight)
+        threads = read_threads(threads)
+        with contextlib.suppress(NoRows):
+            given = open_data(X, y, sample_weight, threads)
+            remedy = "Pass all the data to fastgd.fit, as a sparse matrix or with Dask."
+            memory.require_r_factor(given.columns.n, "Moments.update", remedy)
+            self._accumulator = self._accumulator.plus_all(given.reduce(), threads)
+        return self
+
+    def fit(
+        self,
+        alpha: float | None = None,
+        iters: float | None = None,
+        *,
+        theta0: Any = None,
+        fit_intercept: bool | Literal["auto"] = "auto",
+        tol: float | None = None,
+        standardize: bool = False,
+        l2: float = 0.0,
+        on_divergence: Literal["raise", "continue"] = "raise",
+        record_every: int | None = None,
+        callback: Callback | None = None,
+        progress: bool = False,
+        method: Literal["auto", "fused", "gram"] = "auto",
+        threads: int | None = None,
+    ) -> FitResult[PerTarget]:
+        """`fastgd.fit` on the rows so far. More can be added afterwards."""
+        objective = read_objective(fit_intercept, l2, standardize)
+        options = read_run_options(
+            alpha, iters, tol, on_divergence, record_every, callback, progress, method
+        )
+        return fit_data(self._accumulator.data(read_threads(threads)), objective, options, theta0)
+
+    def __add__(self, other: "Moments") -> "Moments":
+        if not isinstance(other, Moments):
+            return NotImplemented
+        total = Moments()
+        total._accumulator = self._accumulator.plus_all(other._accumulator, None)
+        return total
+
+    def __radd__(self, other: Literal[0]) -> "Moments":
+        """For ``sum``, which starts from 0."""
+        return Moments() + self if isinstance(other, int) and other == 0 else NotImplemented
+
+    def __repr__(self) -> str:
+        columns = self._accumulator.columns
+        if columns is None:
+            return "Moments: no rows"
+        counts = (self.rows, "row"), (columns.n, "feature"), (columns.k, "target")
+        return "Moments: " + ", ".join(counted(number, noun) for number, noun in counts)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Plain values alone, so that stored moments outlive the classes behind them."""
+        columns, parts, _ = self._accumulator.compressed(1)
+        if columns is None:
+            return {"format": _FORMAT}
+        ((weight, factor),) = parts
+        return {
+            "format": _FORMAT,
+            "columns": tuple(columns),
+            "weight": weight.as_integer_ratio(),
+            _R_FACTOR_KEY: (factor.m, factor.mean, factor.rows, factor.unexplained),
+            "precision": np.asarray(factor.precision).tolist(),
+            "weighted": factor.weighted,
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if state["format"] > _FORMAT:
+            raise ValueError("These Moments were stored by a later fastgd. Upgrade it.")
+        if "columns" in state:
+            weight, factor = Fraction(*state["weight"]), RFactor(*state[_R_FACTOR_KEY])
+            factor.precision = np.array(state.get("precision", 0.0))
+            factor.weighted = state.get("weighted", weight != factor.m)
+            self._accumulator = Accumulator().plus(
+                Columns(*state["columns"]), Part(weight, factor), 1
+            )
+
+
+def _as_one_row(X: Any) -> Any:
+    if tables.is_pandas(X) and X.ndim == 1:
+        return X.to_frame().T
+    if tables.column_labels(X) is not None:
+        return X
+    return X.reshape(1, -1) if hasattr(type(X), "tocsr") else np.ma.atleast_2d(X)

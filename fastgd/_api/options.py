@@ -1,0 +1,100 @@
+"""Checks of the options that are not data."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from fastgd._objective.loss import SQUARED_ERROR
+from fastgd._objective.objective import Objective
+from fastgd._objective.penalty import Penalty
+from fastgd._solvers.options import DEFAULT_TOL, RunOptions
+
+_DESCENT_CAP = 100_000  # steps, when the caller gives no number
+_SOLVER_CAP = 10_000  # the same without alpha, where each step goes much further
+
+
+def read_objective(fit_intercept: Any, l2: Any, standardize: Any = False) -> Objective:
+    if isinstance(fit_intercept, str) and fit_intercept == "auto":
+        intercept = None
+    else:
+        intercept = _flag("fit_intercept", fit_intercept, "'auto', True or False")
+    penalty = Penalty(_real("l2", l2, zero=True))
+    return Objective(SQUARED_ERROR, penalty, intercept, _flag("standardize", standardize))
+
+
+def read_run_options(
+    alpha: Any,
+    iters: Any,
+    tol: Any,
+    on_divergence: Any,
+    record_every: Any,
+    callback: Any,
+    progress: Any,
+    method: Any,
+) -> RunOptions:
+    if alpha is not None:
+        alpha = _real("alpha", alpha, hint=" Leave it out to get the least-squares solution.")
+    if tol is not None:
+        tol = _real("tol", tol, zero=True)
+    elif alpha is None or iters is None:
+        tol = DEFAULT_TOL
+    if iters is None:
+        iters = _SOLVER_CAP if alpha is None else _DESCENT_CAP
+    if not (callback is None or callable(callback)):
+        raise TypeError(f"callback must be a function of (step, theta, cost), not {callback!r}.")
+    return RunOptions(
+        alpha,
+        _count("iters", iters, least=0),
+        tol,
+        _choice("on_divergence", on_divergence, ("raise", "continue")) == "raise",
+        0 if record_every is None else _count("record_every", record_every, least=1),
+        callback,
+        _flag("progress", progress),
+        _choice("method", method, ("auto", "fused", "gram")),
+    )
+
+
+def read_threads(threads: Any) -> int | None:
+    return None if threads is None else _count("threads", threads, least=1)
+
+
+def _number(name: str, value: Any) -> float:
+    if type(value) is float:
+        return value
+    if isinstance(value, bool | np.bool_ | str | complex) or np.ndim(value) != 0:
+        raise TypeError(f"{name} must be a single real number, not {value!r}.")
+    try:
+        return float(value)
+    except TypeError:
+        raise TypeError(f"{name} must be a single real number, not {value!r}.") from None
+
+
+def _real(name: str, value: Any, *, zero: bool = False, hint: str = "") -> float:
+    number = _number(name, value)
+    if not (0 < number < math.inf or (zero and number == 0)):
+        rule = "zero or more" if zero else "more than zero"
+        raise ValueError(f"{name} must be finite and {rule}, not {number}.{hint}")
+    return number
+
+
+def _count(name: str, value: Any, *, least: int) -> int:
+    if type(value) is not int and _number(name, value).is_integer():
+        value = int(value)
+    if type(value) is not int or value < least:
+        raise ValueError(f"{name} must be a whole number, {least} or more, not {value}.")
+    return min(value, 1 << 62)
+
+
+def _flag(name: str, value: Any, allowed: str = "True or False") -> bool:
+    if value is True or value is False:
+        return value
+    if isinstance(value, np.bool_ | int) and value in (0, 1):
+        return bool(value)
+    raise TypeError(f"{name} must be {allowed}, not {value!r}.")
+
+
+def _choice(name: str, value: Any, allowed: tuple[str, ...]) -> str:
+    if not isinstance(value, str) or value not in allowed:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, allowed))}, not {value!r}.")
+    return value

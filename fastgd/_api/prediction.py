@@ -1,0 +1,80 @@
+"""Predictions and R² of a linear model."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastgd._api.options import read_threads
+from fastgd._data.conversion.matrices import as_source, read_matrix
+from fastgd._data.dataset import Names, Wanted, check_finite
+from fastgd._data.opening import map_rows, open_data
+from fastgd._solvers import planner
+from fastgd._types import Floats
+
+_NUMPY_UP_TO = 1 << 15  # numbers in X; below this, a kernel is not worth calling or compiling
+
+
+class LinearModel(NamedTuple):
+    """``X @ coef + intercept``, and the names by which to find the columns of tables."""
+
+    coef: Floats
+    intercept: Any
+    feature_names: Names
+    target_names: Names = None
+
+    def predict(self, X: Any, threads: int | None) -> Any:
+        return map_rows(self._predict_in_memory, X, len(self.coef), self.feature_names, threads)
+
+    def _predict_in_memory(self, X: Any, threads: int | None) -> Any:
+        if len(self.coef) > 1 and hasattr(type(X), "tocsr") and X.ndim == 1:
+            X = X.toarray()  # one row
+        matrix, names, _ = read_matrix(X, "X", self.feature_names)
+        single = matrix.ndim == 0 or (matrix.ndim == 1 and len(self.coef) > 1)
+        if matrix.ndim < 2:
+            matrix = matrix.reshape((1, -1) if single else (-1, 1))
+        self._check_width(matrix.shape)
+        no_targets = np.empty((0, matrix.shape[0]))
+        with np.errstate(all="ignore"):
+            if max(matrix.size, matrix.shape[0]) <= _NUMPY_UP_TO:
+                predictions = matrix @ self.coef + self.intercept
+                finite = np.isfinite(predictions.sum())
+            else:
+                source = as_source(matrix, no_targets, None, read_threads(threads))
+                predictions, finite = source.predict(self._parameters())
+                predictions = predictions[0] if self.coef.ndim == 1 else predictions.T
+        if not finite:
+            check_finite(as_source(matrix, no_targets, None, 1), "X", names)
+        if single:
+            return float(predictions[0]) if self.coef.ndim == 1 else predictions[0]
+        return predictions
+
+    def score(self, X: Any, y: Any, threads: int | None) -> Any:
+        several = np.size(self.intercept) > 1
+        names = Wanted(self.feature_names, self.target_names if several else None)
+        data = planner.read_for_one_pass(open_data(X, y, None, read_threads(threads), names))
+        source, theta = data.source, self._parameters()
+        self._check_width((source.m, source.n))
+        if source.k != len(theta):
+            raise ValueError(f"y has {source.k} columns, but the model has {len(theta)} targets.")
+        errors = 2 * source.cost(theta)
+        if not np.isfinite(errors).all():
+            data.statistics(full=False)  # raises if the data is to blame
+        statistics = data.target_statistics()
+        mean, variance = statistics.mean[0, : source.k], statistics.variance[: source.k]
+        missed = ~(errors <= (1e-12 * mean) ** 2)  # this decides the score of a constant target
+        scores = 1 - np.divide(errors, variance, out=missed.astype(float), where=variance > 0)
+        return float(scores[0]) if data.columns.flat else scores
+
+    def _parameters(self) -> Floats:
+        parameters = np.empty((np.size(self.intercept), 1 + len(self.coef)))
+        parameters[:, 0], parameters[:, 1:] = self.intercept, self.coef.T
+        return parameters
+
+    def _check_width(self, shape: tuple[int, ...]) -> None:
+        n = len(self.coef)
+        if shape[1:] != (n,):
+            ones = shape[1:] == (n - 1,) and not self.coef[0].any()
+            hint = " If that X began with a column of ones, this one needs it too." if ones else ""
+            raise ValueError(
+                f"X must have shape (rows, {n}), like the X that was fitted, not {shape}.{hint}"
+            )

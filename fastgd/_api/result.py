@@ -1,0 +1,148 @@
+"""What a fit returns."""
+
+import dataclasses
+from typing import Any, Generic, NamedTuple, Protocol, overload
+
+import numpy as np
+
+from fastgd._api.prediction import LinearModel
+from fastgd._api.text import escaped
+from fastgd._data.conversion.arrays import counted
+from fastgd._types import Floats, PerTarget
+
+_FORMAT = 2  # of the pickled state. Format 1 was a call with the public fields, in order
+_SHOWN = 6  # coefficients in the summary
+
+
+class FittedObjective(NamedTuple):
+    """What defined J, apart from the data."""
+
+    intercept: bool  # whether added, or X's own first column
+    l2: float
+    weighted: bool
+
+
+class _Lazy(Protocol):
+    def __dask_keys__(self) -> Any: ...
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class FitResult(Generic[PerTarget]):
+    """A fitted linear model and the run that found it. It is immutable and picklable.
+
+    With a 2-D ``y`` of k columns, each number or array about the targets has a last axis of k.
+    To tell a type checker so, annotate the result as ``FitResult[NDArray[np.float64]]``.
+
+    Attributes
+    ----------
+    theta : ndarray
+        The intercept, if one was added, and then an entry for each column of X.
+    coef, intercept
+        The prediction is always ``X @ coef + intercept``. If X's first column of ones served
+        as the intercept, ``theta[0]`` is in ``intercept``, and ``coef[0]`` is 0.
+    cost : float
+        The final J.
+    cost_history : ndarray
+        J after each step.
+    n_iter : int
+        The steps taken.
+    converged : bool
+        Whether the ``tol`` test holds for every target, at 1e-8 if ``tol`` was not given.
+    alpha : float or None
+        The rate that was given.
+    method : {"fused", "gram"}
+        The method that ran.
+    path, path_steps : ndarray or None
+        ``theta`` at the recorded steps, and those steps.
+    feature_names : tuple of str or None
+        X's column names.
+    """
+
+    theta: Floats
+    coef: Floats
+    intercept: PerTarget
+    cost: PerTarget
+    cost_history: Floats
+    n_iter: int
+    converged: bool
+    alpha: float | None
+    method: str
+    path: Floats | None
+    path_steps: np.ndarray[Any, np.dtype[np.int_]] | None
+    feature_names: tuple[str, ...] | None
+    # Results that were stored in format 1 do not know these.
+    _target_names: tuple[str, ...] | None = dataclasses.field(default=None, kw_only=True)
+    _objective: FittedObjective | None = dataclasses.field(default=None, kw_only=True)
+
+    def __post_init__(self) -> None:
+        for value in vars(self).values():
+            if type(value) is np.ndarray:
+                value.setflags(write=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Plain values by name, so that stored results outlive changes to this class."""
+        objective = self._objective and self._objective._asdict()
+        return {"format": _FORMAT, **vars(self), "_objective": objective}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if state["format"] > _FORMAT:
+            raise ValueError("This FitResult was stored by a later fastgd. Upgrade it.")
+        fields = {name: value for name, value in state.items() if name != "format"}
+        if fields["_objective"]:
+            fields["_objective"] = FittedObjective(**fields["_objective"])
+        FitResult.__init__(self, **fields)
+
+    @overload
+    def predict(self, X: _Lazy, *, threads: int | None = None) -> Any: ...
+    @overload
+    def predict(self, X: float, *, threads: int | None = None) -> PerTarget: ...  # type: ignore[overload-overlap]
+    @overload
+    def predict(self, X: object, *, threads: int | None = None) -> Floats: ...
+    def predict(self, X: Any, *, threads: int | None = None) -> Any:
+        """Return ``X @ coef + intercept``.
+
+        A table's columns are matched by name. One example alone, as a number or as one flat
+        row of several features, gives its prediction alone. Dask data gives a Dask array.
+
+        >>> import fastgd
+        >>> line = fastgd.fit([10, 20, 30], [25, 45, 65])
+        >>> round(line.predict(40), 9), line.predict([0, 1]).round(9)
+        (85.0, array([5., 7.]))
+        """
+        return self._model().predict(X, threads)
+
+    def score(self, X: Any, y: Any = None, *, threads: int | None = None) -> PerTarget:
+        """Return R² for each target, in the order in which they were fitted.
+
+        R² compares the errors with y's variance about its mean, also if there is no intercept.
+        A constant target scores 1 if it is met, and otherwise 0. Tables of features, and of
+        several targets, are matched by name. `Moments` need no ``y``.
+        """
+        return self._model().score(X, y, threads)
+
+    def __repr__(self) -> str:
+        names = self.feature_names or [f"x{j + 1}" for j in range(len(self.coef))]
+        rows: list[tuple[str, Any]] = [("intercept", self.intercept)]
+        rows += zip(map(escaped, names[:_SHOWN]), self.coef, strict=False)
+        if len(names) > _SHOWN:
+            rows.append((f"and {len(names) - _SHOWN:,} more", None))
+        rows.append(("cost", self.cost))
+        width = max(len(name) for name, _ in rows)
+        how = "least squares" if self.alpha is None else f"alpha={self.alpha:g}"
+        steps = counted(self.n_iter, "step")
+        state = "converged" if self.converged else "not converged"
+        lines: list[str] = [
+            f"  {name:{width}}  {_figures(values)}".rstrip() for name, values in rows
+        ]
+        return "\n".join([f"FitResult: {how}, {steps}, {state}", *lines])
+
+    def _model(self) -> LinearModel:
+        return LinearModel(self.coef, self.intercept, self.feature_names, self._target_names)
+
+
+def _figures(values: Any) -> str:
+    if values is None:
+        return ""
+    values = np.atleast_1d(values)
+    text = "  ".join(f"{value: .7g}" for value in values[:_SHOWN])
+    return f"{text} ..." if len(values) > _SHOWN else text

@@ -1,0 +1,123 @@
+"""Parse the command line, and turn whatever goes wrong into a line on stderr."""
+
+import argparse
+import codecs
+import gc
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from fastgd import __version__
+from fastgd._api.errors import DivergenceError
+from fastgd._cli import demo, interrupt
+from fastgd._cli.report import printable
+from fastgd._cli.run import run
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"fastgd: {message}. See {self.prog} --help.\n")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    if arguments is None:  # the process is ours
+        gc.freeze()  # spares the collector all that Numba imported
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # Arrow's own reserves 1 GB
+    if sys.stderr is None:
+        sys.stderr = open(os.devnull, "w")  # noqa: SIM115 (for the rest of the process)
+    options = _parser().parse_args(arguments)
+    if sys.stdout is None:
+        print("fastgd: standard output is closed, so there is nowhere to report.", file=sys.stderr)
+        return 1
+    try:
+        run(options)
+        sys.stdout.flush()
+        return 0
+    except DivergenceError as error:
+        message = (
+            f"the cost rose at step {error.result.n_iter}: --alpha {options.alpha:g} is above "
+            f"{error.limit:.4g}, the largest stable rate. Try --alpha {error.limit / 2:.2g}, "
+            f"{'' if options.standardize else 'add --standardize, '}or leave --alpha out."
+        )
+    except BrokenPipeError:  # whoever was reading has had enough
+        _discard_output()
+        return 1
+    except OSError as error:
+        if arguments is None:
+            _discard_output()
+        message = f"{error.filename}: {error.strerror}." if error.filename else str(error)
+    except (ValueError, ImportError, MemoryError) as error:
+        message = str(error) or "out of memory."
+    except KeyboardInterrupt:
+        return interrupt.STATUS
+    print(f"fastgd: {printable(message)}", file=sys.stderr)
+    return 1
+
+
+def _discard_output() -> None:
+    """Keep Python from trying again, at exit, to write what could not be written."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser("fastgd", description="Linear regression by gradient descent.")
+    parser.add_argument("--version", action="version", version=f"fastgd {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True)
+    example = commands.add_parser("demo", help="fit a built-in table of made-up salaries")
+    example.set_defaults(files=[], **demo.OPTIONS)
+
+    fit = commands.add_parser("fit", help="fit a table in one file or many")
+    files = "delimited text or Parquet: a file, a folder, a pattern, or - for standard input"
+    fit.add_argument("files", nargs="+", metavar="FILE", help=files)
+    add = fit.add_argument_group("the fit").add_argument
+    add("--target", metavar="COL", help="a name, or a number from 1 (default: the last column)")
+    add("--features", metavar="A,B", help="default: all the other columns")
+    add("--alpha", type=float, metavar="A", help="the learning rate (default: solve least squares)")
+    add("--iters", type=float, metavar="N", help="steps to take (default: until converged)")
+    add("--standardize", action="store_true", help="take the steps on z-scored columns")
+    add("--l2", type=float, default=0.0, metavar="L", help="the ridge penalty")
+    add(
+        "--predict",
+        action="append",
+        default=[],
+        metavar="VALUES",
+        help="such as 1650,3; repeatable",
+    )
+    add = fit.add_argument_group("the file").add_argument
+    add("--delimiter", type=_delimiter, metavar="C", help="a character, 'tab' or 'space'")
+    add("--decimal", choices=[*".,"], metavar="C", help="the decimal mark: . or ,")
+    add("--thousands", choices=[*".,' "], metavar="C", help="the mark between groups of digits")
+    add("--encoding", type=_encoding, default="utf-8", metavar="NAME", help="default: utf-8")
+    add("--header", action=argparse.BooleanOptionalAction, help="whether the first row is names")
+    add("--skip", type=_count, default=0, metavar="N", help="lines to skip at the top")
+    add("--skip-footer", type=_count, metavar="N", help="rows to skip at the bottom")
+    add("--drop-missing", action="store_true", help="leave out rows that lack a value")
+
+    for command in (example, fit):
+        add = command.add_argument_group("output").add_argument
+        add("--plot", metavar="OUT.png", help="draw an overview, as PNG, SVG or PDF")
+        add("--animate", metavar="OUT.gif", help="animate the descent")
+        add("--json", action="store_true", help="print one JSON object")
+    return parser
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number, 0 or more")
+    return int(text)
+
+
+def _delimiter(text: str) -> str:
+    character = {"tab": "\t", "\\t": "\t", "space": " "}.get(text, text)
+    if len(character) != 1 or not character.isascii() or character in '"\r\n':
+        raise argparse.ArgumentTypeError(f"{text!r} is not one character, 'tab' or 'space'")
+    return character
+
+
+def _encoding(text: str) -> str:
+    try:
+        "".encode(text)
+    except LookupError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not an encoding, as cp1252 is") from None
+    return codecs.lookup(text).name

@@ -1,0 +1,1 @@
+"""Turn what callers pass into clean arrays, or say what is wrong with it."""

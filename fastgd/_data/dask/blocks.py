@@ -1,0 +1,191 @@
+"""Dask arrays and DataFrames as matching blocks of rows, and reductions over them."""
+
+import bisect
+import functools
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import dask.core
+import numpy as np
+
+from fastgd._data import pieces
+from fastgd._data.conversion import tables
+from fastgd._data.conversion.arrays import NoRows
+from fastgd._data.conversion.matrices import check_lengths, read_data
+from fastgd._data.dask.columns import is_frame, one_row, selected, whole_rows
+from fastgd._data.dask.graph import Graph, Task
+from fastgd._data.dataset import ALL, Columns, DataInMemory, Wanted
+from fastgd._data.pieces import Combine, Part, Value, is_absent, is_dask
+
+_FAN_IN = 8  # parts that one task merges
+
+
+class _Misaligned(Exception):
+    """Blocks that were paired without knowing their lengths turned out to differ."""
+
+
+class _Argument(NamedTuple):
+    """X, y or the weights, as blocks of whole rows."""
+
+    blocks: list[Any]  # keys in the graph, or a single value in memory
+    lengths: Sequence[float]  # NaN where unknown
+    lazy: bool = True
+
+    def known(self) -> bool:
+        return not math.isnan(sum(self.lengths))
+
+    def bounds(self) -> list[int]:
+        return list(itertools.accumulate(map(int, self.lengths), initial=0))
+
+
+class Blocks:
+    """X, y and the weights, of which at least one is a Dask collection."""
+
+    def __init__(self, X: Any, y: Any, sample_weight: Any, wanted: Wanted = ALL) -> None:
+        X = X.tocsr() if hasattr(type(X), "tocsr") else selected(X, wanted.features)
+        y = selected(y, wanted.targets, "y")
+        X, y, _ = arguments = [whole_rows(v) if is_dask(v) else v for v in (X, y, sample_weight)]
+        self.columns = read_data(one_row(X), one_row(y), None, 1).columns
+        graphs = [Graph.of(value) if is_dask(value) else None for value in arguments]
+        self._source = Graph.join([graph for graph in graphs if graph])
+        self._arguments = list(map(_argument, arguments, graphs))
+        self._absent = [value if is_absent(value) else None for value in arguments]
+        self._pair()
+
+    def row_counts(self) -> Sequence[float]:
+        """The number of rows in each block, or NaN where that is unknown."""
+        return self._lead().lengths
+
+    def persist(self) -> None:
+        """Keep the blocks, so that the graph behind them need not be computed for each pass."""
+        self._source = self._source.persist()
+        self._pair()
+
+    def reduce(
+        self, function: Callable[[DataInMemory], Value], combine: Combine[Value]
+    ) -> Part[Value]:
+        """Call ``function`` on each block where it lies, and combine the results in a tree."""
+        graph = self._graph.then("function", [_constant(function)])  # sent once to each worker
+        tasks = (
+            (functools.partial(_apply, self.columns, number, start), graph.keys[0], *block)
+            for number, (start, *block) in enumerate(self._blocks)
+        )
+        graph, merge = graph.then("block", tasks), functools.partial(_merge, combine)
+        while len(keys := graph.keys) > 1:
+            groups = (keys[i : i + _FAN_IN] for i in range(0, len(keys), _FAN_IN))
+            graph = graph.then("merge", ((merge, *group) for group in groups))
+        try:
+            (whole,) = graph.compute()
+        except _Misaligned:
+            self._measure()
+            return self.reduce(function, combine)
+        if whole is None:
+            raise NoRows("X has no rows with any weight. Pass at least one.")
+        return whole
+
+    def _lead(self) -> _Argument:
+        """The first Dask argument, to whose blocks the others are cut."""
+        return next(argument for argument in self._arguments if argument and argument.lazy)
+
+    def _pair(self) -> None:
+        """List each block's first row, if it is known, and its X, y and weights."""
+        present, lead = [argument for argument in self._arguments if argument], self._lead()
+        bounds, count = None, len(lead.blocks)
+        if all(argument.known() for argument in present):
+            check_lengths(
+                *(argument.bounds()[-1] if argument else None for argument in self._arguments)
+            )
+            bounds = lead.bounds()
+        elif not all(argument.lazy and len(argument.blocks) == count for argument in present):
+            self._measure()
+            return
+        self._graph, columns = self._source, []
+        for argument, absent in zip(self._arguments, self._absent, strict=True):
+            if argument and argument.lazy and (bounds is None or argument.bounds() == bounds):
+                columns.append(argument.blocks)
+                continue
+            tasks = _recut(argument, bounds) if argument and bounds else [_constant(absent)]
+            self._graph = self._graph.then("rows", tasks)
+            columns.append(self._graph.keys if argument else self._graph.keys * count)
+        self._blocks = list(zip(bounds[:-1] if bounds else [None] * count, *columns, strict=True))
+
+    def _measure(self) -> None:
+        """Count the rows of each block whose length is unknown, which takes a pass."""
+        unknown = [
+            key
+            for argument in self._arguments
+            if argument and not argument.known()
+            for key in argument.blocks
+        ]
+        counts = self._source.then("count", ((pieces.length, key) for key in unknown)).compute()
+        lengths = dict(zip(unknown, counts, strict=True))
+        for index, argument in enumerate(self._arguments):
+            if argument and not argument.known():
+                self._arguments[index] = argument._replace(
+                    lengths=[lengths[key] for key in argument.blocks]
+                )
+        self._pair()
+
+
+def _argument(value: Any, graph: Graph | None) -> _Argument | None:
+    if is_absent(value):
+        return None
+    if graph is None:
+        return _Argument([value], [pieces.length(value) or 0], lazy=False)
+    if is_frame(value):
+        return _Argument(graph.keys, [math.nan] * len(graph.keys))
+    return _Argument(graph.keys, value.chunks[0] if value.ndim else [0])
+
+
+def _recut(argument: _Argument, bounds: list[int]) -> Iterator[Task]:
+    """Tasks that give the same rows in blocks with these bounds."""
+    own = argument.bounds()
+    for start, stop in itertools.pairwise(bounds):
+        if not argument.lazy:
+            yield _constant(pieces.cut(argument.blocks[0], start, stop))
+            continue
+        first = min(bisect.bisect_right(own, start), len(argument.blocks)) - 1
+        last = max(bisect.bisect_left(own, stop), first + 1)
+        cuts = [(max(start - top, 0), stop - top) for top in own[first:last]]
+        yield functools.partial(_join, cuts), *argument.blocks[first:last]
+
+
+def _constant(value: Any) -> Task:
+    """A task that gives ``value``, which Dask then does not search for keys."""
+    return (dask.core.literal(value),)
+
+
+# What follows runs on the workers, on one thread each: Dask has a task for every core.
+
+
+def _join(cuts: list[tuple[int, int]], *blocks: Any) -> Any:
+    parts = [pieces.cut(block, *cut) for block, cut in zip(blocks, cuts, strict=True)]
+    if tables.is_pandas(parts[0]):
+        import pandas  # noqa: PLC0415 (Dask arrays do not need it)
+
+        return pandas.concat(parts)
+    join: Any = np.ma.concatenate if any(map(np.ma.isMaskedArray, parts)) else np.concatenate
+    return parts[0] if len(parts) == 1 else join(parts)
+
+
+def _apply(
+    columns: Columns,
+    number: int,
+    start: int | None,
+    function: Callable[[DataInMemory], Value],
+    *block: Any,
+) -> Part[Value] | None:
+    if start is None and len({pieces.length(rows) for rows in block if not is_absent(rows)}) > 1:
+        raise _Misaligned
+    with pieces.located(start, number):
+        X, y, weights = block  # partitions need not agree on the order of their columns
+        block = selected(X, columns.names), selected(y, columns.target_names, "y"), weights
+        piece = pieces.read_piece(block, threads=1)
+        return None if piece is None else pieces.weigh(piece, function)
+
+
+def _merge(combine: Combine[Value], *parts: Part[Value] | None) -> Part[Value] | None:
+    present = [part for part in parts if part]
+    return pieces.combined(combine, present) if present else None

@@ -1,0 +1,93 @@
+"""Dask data as a source, for when it is too wide for an R factor or the method is fused."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import dask.base
+import numpy as np
+
+from fastgd._data.accumulator import merge_and_compress
+from fastgd._data.dask.blocks import Blocks
+from fastgd._data.dataset import Data
+from fastgd._data.pieces import average, r_factor_of
+from fastgd._data.sources.r_factor import merged_traits, pool
+from fastgd._data.sources.source import Source
+from fastgd._data.sources.statistics import Statistics
+from fastgd._runtime import memory, timing
+from fastgd._types import Floats
+
+
+class _FirstPass(NamedTuple):
+    """What the first pass learns of some rows: their size, and their partial statistics."""
+
+    m: int
+    nbytes: int
+    mean: Floats
+    variance: Floats
+    cross: Floats
+    precision: Floats | float
+    weighted: bool
+
+
+class DaskSource(Source):
+    """Blocks that stay where they are. Each pass is a reduction over them."""
+
+    pass_ns = timing.DASK_PASS
+
+    def __init__(self, blocks: Blocks, threads: int | None) -> None:
+        self._blocks = blocks
+        self.threads = threads
+        self.n, self.k = blocks.columns.n, blocks.columns.k
+        # A cluster can spill what it keeps to disk. This process has to have room for it.
+        kept = _on_cluster() or 8 * self.n * sum(blocks.row_counts()) <= memory.allowance()
+        if kept:
+            blocks.persist()
+        self._first = first = blocks.reduce(_first_pass, _merge_first_passes).value
+        self.m = first.m
+        self.nbytes = first.nbytes
+        self.precision = first.precision
+        self.weighted = first.weighted
+        if not kept and self.nbytes <= memory.allowance():
+            blocks.persist()
+
+    def statistics(self, full: bool) -> Statistics:
+        if full:
+            return self._blocks.reduce(r_factor_of, merge_and_compress).value.statistics(True)
+        return Statistics.of(self._first.mean, self._first.variance, self._first.cross)
+
+    def evaluate(
+        self, theta: Floats, shift: Floats | None, *, targets: bool = True
+    ) -> tuple[Floats, Floats]:
+        function = functools.partial(_evaluate, theta, shift, targets)
+        cost, gradient = self._blocks.reduce(function, average).value
+        return cost, gradient
+
+
+def _on_cluster() -> bool:
+    return hasattr(getattr(dask.base.get_scheduler(), "__self__", None), "scheduler_info")
+
+
+def _evaluate(theta: Floats, shift: Floats | None, targets: bool, block: Data) -> tuple[Any, ...]:
+    return block.source.evaluate(theta, shift, targets=targets)
+
+
+def _first_pass(block: Data) -> _FirstPass:
+    source, statistics = block.source, block.statistics(full=False)
+    moments = statistics.mean, statistics.variance, statistics.cross
+    return _FirstPass(source.m, source.nbytes, *moments, source.precision, source.weighted)
+
+
+def _merge_first_passes(shares: Floats, parts: Sequence[_FirstPass]) -> _FirstPass:
+    """Pool the moments: those within the parts, plus those between the parts' means."""
+    mean, deviations = pool(shares, *np.stack([part.mean for part in parts], axis=1))
+    variance, cross = average(shares, [(part.variance, part.cross) for part in parts])
+    y, X = np.hsplit(deviations, [len(cross)])
+    return _FirstPass(
+        sum(part.m for part in parts),
+        sum(part.nbytes for part in parts),
+        mean,
+        variance + (deviations**2).sum(axis=0),
+        cross + np.einsum("it,ij->tj", y, X),
+        *merged_traits(shares, parts),
+    )

@@ -1,0 +1,148 @@
+"""NumPy arrays of any numeric dtype and strides."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from fastgd._data.sources.in_memory import TARGETS_AT_ONCE, InMemory, Pass
+from fastgd._data.sources.reduction import Reduction
+from fastgd._kernels.fused import ColumnMajor, FusedPass, Narrow, RowMajor
+from fastgd._kernels.gram import BAND, FullGram, GramData, NarrowGram, PartialGram
+from fastgd._kernels.statistics import mirror
+from fastgd._runtime import timing
+from fastgd._runtime.buffers import padded, whole_registers
+from fastgd._runtime.target import LANES
+from fastgd._types import Floats, Numbers
+
+# The fused pass reads a strip of rows twice, or once for each target.
+_NARROW = 12  # up to this many contiguous columns, giving each a register is fastest
+_STRIP_BYTES = 1 << 20  # a strip should stay in the L2 cache
+_STRIP_ROWS = 2048  # its residuals should stay in L1
+_RUN_BYTES = 1024  # memory is slow unless each column is read in runs at least this long
+_LONG_STRIP = 1 << 15  # rows, if none is read twice; summing in stages keeps digits
+
+# The Gram matrix.
+_TILE_ROWS = 128  # rows to pack at a time
+_NARROW_GRAM = 8  # the most columns and targets whose products mostly fit in registers
+_FREE_GRAM = 12  # up to this many columns, its arithmetic hides behind the wait for memory
+_TWO_COPIES_UP_TO = 4096  # columns for which two blocks of rows are worth a second matrix
+
+_SUMS_SHARE = 0.01  # the share of X's size that the blocks' sums may fill
+_SCAN = 1 << 20  # numbers to search for NaN at a time
+
+
+class Dense(InMemory):
+    """Data in an array. It also has the `DualOperations`."""
+
+    def __init__(self, X: Numbers, y: Numbers, w: Floats | None, threads: int | None) -> None:
+        super().__init__(X, y, w, threads)
+        self.nbytes = X.nbytes
+        self.pass_ns = timing.dense_pass(self.m, self.n, X.itemsize)
+        self.gram_is_free = self.n <= _FREE_GRAM
+        self.column_major = self.n > 1 and abs(X.strides[0]) < abs(X.strides[1])
+
+    def take(self, rows: Any, columns: slice = slice(None)) -> Numbers:
+        return self.X[rows, columns]
+
+    def first_nonfinite(self) -> tuple[int, int, float] | None:
+        height = _SCAN // self.n + 1
+        for top in range(0, self.m, height):
+            finite = np.isfinite(self.X[top : top + height])
+            if not finite.all():
+                row, column = divmod(int(np.argmin(finite)), self.n)
+                return top + row, column, self.X[top + row, column]
+        return None
+
+    def fused(self, request: Pass) -> Floats:
+        if request.residuals is None or self.m >= LANES:
+            return self._reduction(request).run(self.threads)
+        written = np.empty((len(request.theta), LANES))  # the kernel writes whole registers
+        sums = self._reduction(request._replace(residuals=written)).run(self.threads)
+        request.residuals[:] = written[:, : self.m]
+        return sums
+
+    def _reduction(self, request: Pass) -> Reduction:
+        theta, shift, y, w, residuals, _, loss = request
+        XT, n, k = padded(self.X.T), self.n, len(theta)
+        height = min(_STRIP_ROWS, _STRIP_BYTES // (n * XT.itemsize))
+        X: Narrow | ColumnMajor | RowMajor
+        if n < LANES or (n <= _NARROW and self.column_major):
+            X, scratch = Narrow(XT, (0,) * n), (_NARROW, LANES)
+        elif self.column_major:
+            height = max(height, _RUN_BYTES // XT.itemsize)
+            X, scratch = ColumnMajor(XT), (1, whole_registers(height) + 2 * LANES)
+        else:
+            height = max(height // 4, 2 * LANES)
+            X, scratch = RowMajor(XT.T), (1, whole_registers(n) + _STRIP_ROWS // 2)
+        if k == 1 and not isinstance(X, ColumnMajor):
+            height = _LONG_STRIP
+        job = FusedPass(X, loss, padded(y), padded(w), shift, theta, residuals, height)
+        memory = self.nbytes * _SUMS_SHARE
+        return Reduction(job, self.m, (k, 2 + n), scratch, k * self.pass_ns, memory)
+
+    def gram_ns(self) -> float:
+        return timing.dense_gram(self.m, self.n + min(self.k, TARGETS_AT_ONCE)) + self.pass_ns
+
+    def gram(self, shift: Floats, full: bool) -> tuple[Floats, Floats | None]:
+        data, head = self._gram_data(shift, None), 1 + self.k
+        memory = self.nbytes * _SUMS_SHARE
+        if self.n + self.k <= _NARROW_GRAM:
+            size = whole_registers(head + self.n)
+            narrow = NarrowGram(data, (0,) * self.k, (0,) * self.n)
+            scratch = size * size // LANES, LANES  # room for every product
+            reduction = Reduction(narrow, self.m, (size, size), scratch, self.pass_ns, memory)
+            return reduction.run(self.threads), None
+        if full or self.gram_is_free:
+            return self._full_gram(data), None
+        height = _STRIP_ROWS if self.column_major else 2 * LANES
+        out = head + BAND, whole_registers(head + self.n)
+        scratch = whole_registers(head + BAND), height + LANES
+        job = PartialGram(data, height)
+        sums = Reduction(job, self.m, out, scratch, self.k * self.pass_ns, memory).run(self.threads)
+        return sums, sums[-1, head : head + self.n]
+
+    def _gram_data(self, shift: Floats, row_shift: Floats | None) -> GramData:
+        row_major = int(self.n >= LANES and not self.column_major)
+        XT, y, w = padded(self.X.T), padded(self.y), padded(self.w)
+        return GramData(XT, y, w, shift, padded(row_shift), row_major)
+
+    def _full_gram(self, data: GramData) -> Floats:
+        size = whole_registers(self.k + self.n + BAND)
+        scratch = size, _TILE_ROWS + LANES  # the extra keeps its rows in different cache sets
+        memory = max(self.nbytes * _SUMS_SHARE, 16 * size**2 if size <= _TWO_COPIES_UP_TO else 0)
+        job = FullGram(data, _TILE_ROWS)
+        reduction = Reduction(job, self.m, (size, size), scratch, self.gram_ns(), memory)
+        return reduction.run(self.threads, divisible=True)
+
+    # The dual operations. Those on the kernel matrix are the primal ones, on the transpose.
+
+    def dual(self) -> Self:
+        return self
+
+    def residuals(self, theta: Floats, shift: Floats | None) -> Floats:
+        predictions = self.predict(theta, shift)[0] if theta.any() else np.zeros(self.y.shape)
+        return predictions - self.y
+
+    def combine_rows(self, amounts: Floats, shift: Floats | None) -> Floats:
+        # This is the gradient at θ = 0, for the targets −amounts.
+        theta = np.zeros((len(amounts), 1 + self.n))
+        return self.fused(Pass(theta, shift, -amounts, None))[:, 2:]
+
+    def kernel_matrix(self, shift: Floats | None, scale: Floats | None) -> Floats:
+        columns = self._transposed(scale)
+        sums = columns._full_gram(columns._gram_data(np.zeros(1 + self.m), shift))
+        sums[0] = 0
+        mirror(sums, 1 + self.m)
+        return sums
+
+    def kernel_matrix_ns(self) -> float:
+        return self._transposed(None).gram_ns()
+
+    def kernel_product(self, vectors: Floats, scale: Floats) -> Floats:
+        theta = np.zeros((len(vectors), 1 + self.m))
+        theta[:, 1:] = vectors
+        return self._transposed(scale).fused(Pass(theta, None, None, scale))[:, 2:]
+
+    def _transposed(self, w: Floats | None) -> "Dense":
+        """The same memory with rows for columns, and no targets."""
+        return Dense(self.X.T, np.empty((0, self.n)), w, self.threads)

@@ -1,0 +1,117 @@
+"""SciPy's CSR matrices, which are never made dense."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from fastgd._data.sources.in_memory import InMemory, Pass
+from fastgd._data.sources.reduction import Reduction
+from fastgd._kernels.sparse import SPARE_ROWS, SparseData, SparseGram, SparsePass
+from fastgd._runtime import timing
+from fastgd._runtime.buffers import read_only, whole_registers
+from fastgd._types import Floats, Numbers
+
+_SUMS_SHARE = 0.02  # the share of X's size that the blocks' sums may fill
+_NO_RESIDUALS = np.empty((0, 0))
+
+
+class Sparse(InMemory):
+    """Data in a CSR matrix with sorted, distinct entries.
+
+    A column with an entry in every row, such as a timestamp, is shifted as it is read. The others
+    have a zero among their values, so their means are seldom far from zero by comparison with their
+    deviations. Their shifts can be applied to the sums afterwards, with little loss of digits.
+    """
+
+    def __init__(self, X: Any, y: Numbers, w: Floats | None, threads: int | None) -> None:
+        super().__init__(X, y, w, threads)
+        self.nbytes = X.data.nbytes + X.indices.nbytes + X.indptr.nbytes
+        self.pass_ns = timing.sparse_pass(self.m, self.n, X.nnz)
+
+    @functools.cached_property
+    def _gapless(self) -> Numbers:
+        """Which columns have an entry in every row."""
+        starts, columns = self.X.indptr, self.X.indices
+        sample = (columns[starts[i] : starts[i + 1]] for i in range(0, self.m, self.m // 8 + 1))
+        counts = np.zeros(self.n, int)
+        if set.intersection(*(set(row.tolist()) for row in sample)):  # else there are none
+            for piece in np.array_split(columns[: self.X.nnz], 64):  # bincount copies its input
+                counts += np.bincount(piece, minlength=self.n)
+        return counts == self.m
+
+    def _data(self, y: Numbers | None, w: Floats | None, shift: Floats | None) -> SparseData:
+        starts, columns = (a.view(f"u{a.itemsize}") for a in (self.X.indptr, self.X.indices))
+        shift = shift if shift is not None and shift.any() else None
+        return SparseData(*map(read_only, (starts, columns, self.X.data, y, w, shift)))
+
+    def _usable_shift(self, shift: Floats, needed: Numbers | None = None) -> Floats:
+        head = 1 + self.k
+        if needed is not None and (needed[head:] & ~self._gapless).any():
+            self._fill_gaps(np.flatnonzero(needed[head:]))
+        shift[head:] *= self._gapless
+        return shift
+
+    def _fill_gaps(self, columns: Numbers) -> None:
+        """Go on with a copy of the matrix that stores these columns' zeros."""
+        entries = self.X.tocoo()
+        rows = np.append(entries.row, np.arange(self.m).repeat(len(columns)))
+        places = rows, np.append(entries.col, np.tile(columns, self.m))
+        values = np.append(entries.data, np.zeros(self.m * len(columns), entries.dtype))
+        self.X = type(self.X)((values, places), shape=self.X.shape)
+        del self._gapless
+
+    def _reduction(self, request: Pass) -> Reduction:
+        theta, shift, y, w, residuals, gradient, loss = request
+        written = _NO_RESIDUALS if residuals is None else residuals
+        return Reduction(
+            SparsePass(self._data(y, w, shift), loss, theta, written, int(gradient)),
+            self.m,
+            out=(len(theta), 2 + self.n),
+            scratch=(1, 2 * (self.n + SPARE_ROWS)),
+            nanoseconds=len(theta) * self.pass_ns,
+            memory=self.nbytes * _SUMS_SHARE,
+        )
+
+    def compiled_pass(self, theta: Floats, shift: Floats | None) -> tuple[Reduction, float] | None:
+        return super().compiled_pass(theta, None) if shift is None else None
+
+    def fused(self, request: Pass) -> Floats:
+        if request.shift is None:
+            return self._reduction(request).run(self.threads)
+        later, shift = request.shift * ~self._gapless, request.shift * self._gapless
+        theta = request.theta.copy()
+        theta[:, 0] -= np.einsum("tj,j->t", theta[:, 1:], later)
+        sums = self._reduction(request._replace(theta=theta, shift=shift)).run(self.threads)
+        sums[:, 2:] -= sums[:, 1:2] * later
+        return sums
+
+    def gram_ns(self) -> float:
+        return timing.sparse_gram(self.m, self.n, self.X.nnz)
+
+    def gram(self, shift: Floats, full: bool) -> tuple[Floats, Floats | None]:
+        head = 1 + self.k
+        width = whole_registers(head + self.n)
+        reduction = Reduction(
+            SparseGram(self._data(self.y, self.w, shift[head:]), shift[:head], int(full)),
+            self.m,
+            out=(width if full else head + 1, width),
+            scratch=(self.n + SPARE_ROWS, 1 + head),
+            nanoseconds=self.gram_ns() if full else 2 * self.pass_ns * self.k,
+            memory=self.nbytes * _SUMS_SHARE,
+        )
+        sums = reduction.run(self.threads)
+        return sums, None if full else sums[-1, head : head + self.n]
+
+    def take(self, rows: Any, columns: slice = slice(None)) -> Numbers:
+        if isinstance(rows, int):
+            return self.take(slice(rows, rows + 1), columns)[0]
+        return self.X[rows, columns].toarray()
+
+    def first_nonfinite(self) -> tuple[int, int, float] | None:
+        finite = np.isfinite(self.X.data[: self.X.nnz])
+        if finite.all():
+            return None
+        entry = np.argmin(finite)
+        row = int(np.searchsorted(self.X.indptr, entry, side="right")) - 1
+        return row, self.X.indices[entry], self.X.data[entry]

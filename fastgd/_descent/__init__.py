@@ -1,1 +1,0 @@
-"""With alpha: the textbook iterates, by whichever route is fastest."""

@@ -1,0 +1,30 @@
+"""The options that define J, and its value at a point."""
+
+from typing import NamedTuple
+
+from fastgd._objective.loss import Loss
+from fastgd._objective.penalty import Penalty
+from fastgd._types import Floats
+
+
+class Objective(NamedTuple):
+    """What defines J apart from the data, and the coordinates in which to descend it."""
+
+    loss: Loss
+    penalty: Penalty
+    fit_intercept: bool | None  # None for "auto"
+    standardize: bool
+
+
+class Point(NamedTuple):
+    """Parameters, with the mean loss and its gradient there. The penalty is not included.
+
+    For each of k targets, ``theta`` and ``gradient`` have a row with an intercept and n slopes.
+    """
+
+    theta: Floats
+    cost: Floats
+    gradient: Floats
+
+    def copy(self) -> "Point":
+        return Point(self.theta.copy(), self.cost.copy(), self.gradient.copy())

@@ -1,0 +1,126 @@
+"""How kernels are compiled. Nothing is compiled before its first call.
+
+Under ``NUMBA_DISABLE_JIT=1``, the same source runs as ordinary Python.
+"""
+
+import contextlib
+import os
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+import numpy.ma
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, overload, register_jitable
+
+from fastgd._runtime.target import COMPILED
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def _supported(**options: Any) -> dict[str, Any]:
+    """Those of some private compile options that this Numba has. They affect speed alone."""
+    with contextlib.suppress(ImportError):
+        from numba.core.cpu import CPUTargetOptions  # noqa: PLC0415 (private to Numba)
+
+        return {name: value for name, value in options.items() if hasattr(CPUTargetOptions, name)}
+    return {}
+
+
+# Kernels allocate nothing, so they need no reference counts (_nrt), for which threads would
+# contend. Inlining keeps blocks in registers across calls, and the C wrapper is never used.
+OPTIONS = {"error_model": "numpy"} | _supported(_nrt=False, forceinline=True, no_cfunc_wrapper=True)
+
+
+def kernel(function: Callable[..., Any], *, parallel: bool = False) -> Callable[..., Any]:
+    """Compile ``function`` to be called from Python, without the GIL."""
+    if not COMPILED:
+        return np.errstate(all="ignore")(function)  # compiled code overflows without a warning
+    dispatcher = numba.njit(nogil=True, parallel=parallel, **OPTIONS)(function)
+    if DiskCache is not None:
+        dispatcher._cache = DiskCache(cast(FunctionType, function))
+    return dispatcher
+
+
+def subroutine(function: Function) -> Function:
+    """Let kernels call ``function``."""
+    return cast(Function, register_jitable(**OPTIONS)(function))
+
+
+def method(name: str) -> Callable[..., Any]:
+    """Let kernels call a named tuple's method, as ``method(name)(instance, *args)``.
+
+    This is how kernels take a loss, a penalty or a gradient oracle as an argument. The method is
+    chosen at compile time, by the tuple's class. Passing a function would prevent caching.
+    """
+
+    def call(instance: Any, *args: Any) -> Any:
+        return getattr(instance, name)(*args)
+
+    @overload(call, strict=False, jit_options=OPTIONS)
+    def _(instance: Any, *args: Any) -> Any:
+        return getattr(instance.instance_class, name)
+
+    return call
+
+
+def entry_or(array: Any, index: Any, default: float) -> float:
+    """``array[index]`` as a float, or ``default`` if the array is None.
+
+    In compiled code the test is made once, at compile time. Numba can do that by itself for a
+    function's argument, but not for a field of a tuple.
+    """
+    return np.float64(default if array is None else array[index])
+
+
+@overload(entry_or, strict=False, jit_options=OPTIONS)
+def _compile_entry_or(array: Any, index: Any, default: Any) -> Any:
+    if array == types.none:
+        return lambda array, index, default: default
+    return lambda array, index, default: np.float64(array[index])
+
+
+@intrinsic
+def by_reference(_: Any, kind: types.Type) -> Any:
+    """A pointer to a value, which is valid until the calling function returns.
+
+    Numba cannot pass nested tuples into a ``prange`` loop, but it can pass a pointer to them.
+    """
+
+    def codegen(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        slot = cgutils.alloca_once(builder, context.get_data_type(kind))
+        context.pack_value(builder, kind, values[0], slot)
+        return slot
+
+    return types.CPointer(kind)(kind), codegen
+
+
+def _disk_cache() -> Any:
+    with contextlib.suppress(ImportError, AttributeError):
+        from fastgd._runtime.cache import DiskCache  # noqa: PLC0415 (uses Numba's private classes)
+
+        return DiskCache
+    return None
+
+
+def _compiler_lock() -> Any:
+    """Numba's private lock on compiling, which forks are made to wait for, or else None.
+
+    A child that was forked while another thread held the lock would wait for it for ever.
+    """
+    try:
+        from numba.core.compiler_lock import global_compiler_lock as lock  # noqa: PLC0415
+    except ImportError:
+        return None
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(
+            before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
+        )
+    return lock
+
+
+DiskCache = _disk_cache()
+COMPILER_LOCK = _compiler_lock()

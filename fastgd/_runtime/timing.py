@@ -1,0 +1,82 @@
+"""The cost model: every timing constant, in nanoseconds of one core's work.
+
+The planner compares these estimates to choose a method, and reductions use them to decide how many
+blocks to cut the rows into. They depend on the data's shape alone and are never measured at run
+time, so that a fit takes the same route, and gives the same bits, every time. Only their ratios and
+their rough size matter.
+"""
+
+from fastgd._runtime.target import LANES
+
+# The least work for which waking threads pays.
+PARALLEL_FROM = 30_000  # from Python, with Numba's threads
+COMPILED_PARALLEL_FROM = 10_000  # from a compiled loop, which keeps the threads awake
+PYTHON_THREADS_FROM = 300_000  # with Python's threads
+
+# How long compiled code may run before it returns to Python.
+INTERRUPT_INTERVAL = 100_000_000  # so that Ctrl-C gets through
+CALLBACK_INTERVAL = 1_000_000  # so that a callback is not kept waiting
+
+# Fixed overheads.
+DASK_PASS = 20_000_000  # the least that a pass through Dask's scheduler takes
+DUAL_SETUP = 400_000  # Python's part in changing to the dual variables and back
+CONJUGATE_GRADIENT_STEP = 100_000  # Python's part in each step
+
+_MEMORY_BYTES_PER_NS = 30
+_CACHE_BYTES_PER_NS = 50
+_MULTIPLICATIONS_PER_NS = 6.5 * LANES  # in the Gram kernel
+_NUMPY_NUMBERS_PER_NS = 2
+_SPARSE_ENTRY, _SPARSE_ROW, _SPARSE_PRODUCT = 1.5, 4.0, 0.7
+
+
+def dense_pass(m: int, n: int, itemsize: int) -> float:
+    """A fused pass over an array, for one target."""
+    return m * (n * itemsize + 8) / _MEMORY_BYTES_PER_NS
+
+
+def dense_gram(m: int, columns: int) -> float:
+    """The arithmetic for the Gram matrix of an array, beyond reading it."""
+    return m * (columns + LANES) ** 2 / 2 / _MULTIPLICATIONS_PER_NS
+
+
+def sparse_pass(m: int, n: int, entries: int) -> float:
+    """A fused pass over a sparse matrix, for one target."""
+    return entries * _SPARSE_ENTRY + m * _SPARSE_ROW + n
+
+
+def sparse_gram(m: int, n: int, entries: int) -> float:
+    """The Gram matrix of a sparse matrix whose rows are about equally full."""
+    return entries**2 / m / 2 * _SPARSE_PRODUCT + 2 * sparse_pass(m, n, entries) + 2 * n**2
+
+
+def numpy_pass(numbers: int) -> float:
+    """A cost and gradient that NumPy computes from so many numbers."""
+    return numbers / _NUMPY_NUMBERS_PER_NS
+
+
+def python_step(n: int) -> float:
+    """The extra time for a step of descent that returns to Python for its gradient."""
+    return 40_000 + 40 * n
+
+
+def symmetric_product(size: int) -> float:
+    """A symmetric matrix, of which one triangle is read from the cache, times a vector."""
+    return 4 * size * size / _CACHE_BYTES_PER_NS
+
+
+def gram_step(size: int) -> float:
+    """A step of descent on a Gram matrix, for one target."""
+    return 15 + 2 * size + symmetric_product(size)
+
+
+def gram_setup(size: int) -> float:
+    """Allocating, merging and centring a Gram matrix, which one thread does."""
+    return 10 * size * size
+
+
+def cholesky(size: int) -> float:
+    return size**3 / 60
+
+
+def eigenvalues(size: int) -> float:
+    return size**3 / 12

@@ -1,1 +1,0 @@
-"""Without alpha: the minimum of J."""

@@ -1,0 +1,156 @@
+"""Conjugate gradients on the normal equations, with one fused pass for each step.
+
+A small gradient does not prove a small error: along a direction in which J is nearly flat, the
+gradient is small wherever the parameters are. The error is at most the gradient times ‖H⁻¹‖, and
+the steps give only a lower bound on that norm. So the same passes also solve ``H p = 0`` from a
+random start, the probe. It has a part in every direction, and so it finds the flattest.
+
+What remains of the probe lies in H's null space. If X is float32, that space is null only up to the
+rounding of X's values, and the gradient along it is noise that the stopping test has to allow.
+"""
+
+import math
+from collections import deque
+
+import numpy as np
+
+from fastgd._data.linalg import dot, norm
+from fastgd._objective.objective import Point
+from fastgd._solvers.standardized import StandardizedProblem, Step, Steps
+from fastgd._types import Floats, Numbers
+
+SMALLEST_FALL = 1e-14  # the fall in a gradient at which rounding takes over from the recurrence
+_PROBE_GONE = 1e-4  # about the chance that a flat direction hides in a probe this small
+_NULL_MARGIN = 100  # how much more J must curve along each step than along a null vector
+_WINDOW = 3  # steps over which to judge the rate of progress
+_TINY = np.finfo(float).tiny
+
+
+class _Recurrence:
+    """Hestenes and Stiefel's recurrence, run independently for each row of ``gradient``."""
+
+    def __init__(self, gradient: Floats) -> None:
+        self.gradient = gradient
+        self.direction = -gradient
+        self.squared = dot(gradient, gradient)
+        self.moved = np.zeros_like(gradient)
+        self.fall = np.zeros(len(gradient))  # in J
+        self.inverse_norm = np.zeros(len(gradient))  # at least 1 / the least curvature so far
+
+    def advance(self, standardized: StandardizedProblem, rows: Numbers) -> None:
+        direction, squared = self.direction[rows], self.squared[rows]
+        curvature, product = standardized.hessian_product(direction)
+        inverse = np.divide(1, curvature, out=np.zeros_like(curvature), where=curvature > 0)
+        rate = (squared * inverse)[:, None]
+        self.moved[rows] += rate * direction
+        self.gradient[rows] = gradient = self.gradient[rows] + rate * product
+        self.fall[rows] += squared * squared * inverse / 2
+        self.inverse_norm[rows] += dot(direction, direction) * inverse
+        self.squared[rows] = now = np.where(curvature > 0, dot(gradient, gradient), 0.0)
+        self.direction[rows] = (now / squared)[:, None] * direction - gradient
+
+
+class _Probe:
+    """The random vector p, with ``H p`` as its gradient."""
+
+    def __init__(self, standardized: StandardizedProblem) -> None:
+        self._standardized = standardized
+        self.vector = np.random.default_rng(0).standard_normal((1, standardized.source.n))
+        self.vector[:, standardized.unit == 0] = 0
+        self.gradient = standardized.hessian_product(self.vector)[1]
+        self.residual = math.inf  # ‖Z p‖, as it was measured at the last restart
+
+    def null_noise(self) -> float:
+        """A bound on Z's norm in the null space, of which p may by chance hold only a little."""
+        return self.residual * (1 + 1 / norm(self.vector)[0]) if self.residual else 0.0
+
+    def goal(self, moved: Floats, inverse_norm: float) -> tuple[float, float]:
+        """A gradient that is small enough for the probe, and the `null_noise` to allow for now."""
+        vector = self.vector + moved
+        length = norm(vector)[0]
+        if length <= _PROBE_GONE:
+            return math.inf, 0.0
+        rounded = self._standardized.rank_tolerance(vector, 1.0)[0]
+        exact = self._standardized.rank_tolerance(vector, 1.0, types=False)[0]
+        # A restart tells whether the null space is exact, or null only to the rounding of X's type.
+        # In the second case the goal must stay above the gradient that such a null vector has.
+        margin = 2 * math.sqrt(inverse_norm)
+        goal = min(max(4 * self.residual * rounded / length, exact / margin), rounded / margin)
+        return goal, min(rounded * (1 + 1 / length), self.null_noise())
+
+    def restart(self, moved: Floats) -> tuple[float, bool]:
+        """Measure the probe. Return ``‖Z p‖`` over its limit, and whether it is still falling."""
+        self.vector += moved
+        if norm(self.vector)[0] <= _PROBE_GONE:
+            self.gradient = np.zeros_like(self.gradient)
+            self.residual = 0.0
+            return 0.0, False
+        square, self.gradient = self._standardized.hessian_product(self.vector)
+        before, self.residual = self.residual, math.sqrt(square[0])
+        limit = self._standardized.rank_tolerance(self.vector, 1.0)[0]
+        return self.residual / limit, self.residual < before / 2
+
+
+def conjugate_gradients(
+    standardized: StandardizedProblem, point: Point, tol: float, budget: float = math.inf
+) -> Steps:
+    """Run until the error is within ``tol``, restarting from the data's own gradient.
+
+    It gives up if restarts stop helping, or if the rest of the way would take more than ``budget``
+    passes. The recurrence has a row for each target, and a last one for the probe.
+    """
+    k, source = standardized.source.k, standardized.source
+    probe = _Probe(standardized)
+    inverse_norm = 1.0
+    excess = math.inf  # the worst ratio of an error to its limit, at the last restart
+    first_gradient = norm(standardized.gradient(standardized.constant_model))
+    chance = min(1.0, 5 / math.sqrt(source.m))  # the most that noise correlates with the residuals
+    while True:
+        recurrence = _Recurrence(np.vstack([standardized.gradient(point), probe.gradient]))
+        costs = start_costs = standardized.best_cost(point)
+        floor = np.sqrt(recurrence.squared)  # becomes the smallest gradient that can be reached
+        floor[:k] = np.maximum(floor[:k], np.minimum(first_gradient, np.sqrt(2 * costs)))
+        floor = SMALLEST_FALL * floor + _TINY
+        theta = point.theta
+        recent_norms = deque[Floats](maxlen=1 + _WINDOW)
+        for taken in range(50 + 8 * min(source.m, source.n)):
+            inverse_norm = max(inverse_norm, recurrence.inverse_norm.max())
+            probe_goal, noise = probe.goal(recurrence.moved[k:], inverse_norm)
+            goals = standardized.tolerance(theta, tol) / inverse_norm / 2
+            goals = np.append(np.maximum(goals, chance * noise * np.sqrt(2 * costs)), probe_goal)
+            ratios = np.sqrt(recurrence.squared) / np.maximum(goals, floor)
+            if not (ratios > 1).any():
+                break
+            recent_norms.append(np.sqrt(recurrence.squared))
+            if taken > 2 * budget or _too_slow(recent_norms, ratios, budget):
+                return
+            recurrence.advance(standardized, ratios > 1)
+            theta = standardized.move(point, recurrence.moved[:k])
+            costs = np.maximum(start_costs - recurrence.fall[:k], 0)
+            yield Step(theta, costs, False)
+
+        # The recurrence drifts from the truth, so convergence is judged on fresh passes.
+        point = standardized.problem.evaluate(standardized.move(point, recurrence.moved[:k]))
+        probe_excess, falling = probe.restart(recurrence.moved[k:])
+        gradient = norm(standardized.gradient(point))
+        if not falling:
+            gradient -= chance * probe.null_noise() * np.sqrt(2 * standardized.best_cost(point))
+        allowed = standardized.tolerance(point.theta, tol)
+        allowed = np.maximum(allowed, 100 * SMALLEST_FALL * standardized.size(point.theta)) + _TINY
+        # If a step was nearly as flat as the null space, it may have fitted the rounding of X.
+        null_curvature = probe.residual and (probe.residual / norm(probe.vector)[0]) ** 2
+        too_flat = _NULL_MARGIN * inverse_norm * null_curvature
+        before = excess
+        excess = max((gradient * inverse_norm / allowed).max(), probe_excess, too_flat)
+        yield Step(point.theta, standardized.cost(point), bool(excess <= 1))
+        if not (falling or excess < before / 2):
+            return
+
+
+def _too_slow(norms: deque[Floats], ratios: Floats, budget: float) -> bool:
+    """Whether the gradients, at their recent pace, would not fall by ``ratios`` within budget."""
+    if len(norms) <= _WINDOW or budget == math.inf:
+        return False
+    behind = ratios > 1
+    pace = np.log(norms[0][behind] / norms[-1][behind]) / _WINDOW
+    return bool((np.log(ratios[behind]) > pace * budget).any())

@@ -1,0 +1,176 @@
+"""Gradient descent, from the start to the result. The steps are taken in ``_kernels/loop.py``.
+
+Python calls that loop for a stretch of steps at a time. Between stretches it serves the callback,
+the progress bar and Ctrl-C.
+"""
+
+import functools
+import time
+from typing import Any
+
+import numpy as np
+
+from fastgd._data.dataset import Data
+from fastgd._data.sources.reduction import Workspace
+from fastgd._kernels import loop
+from fastgd._kernels.stopping import StoppingRule
+from fastgd._kernels.update import GradientStep
+from fastgd._objective.objective import Objective
+from fastgd._runtime import timing
+from fastgd._solvers.dual_oracles import DualFusedOracle, DualGramOracle
+from fastgd._solvers.eigenvalues import largest_eigenvalue
+from fastgd._solvers.options import DEFAULT_TOL, RunOptions
+from fastgd._solvers.oracles import FusedOracle, GramOracle, Oracle
+from fastgd._solvers.planner import Route, plan_descent, step_ns
+from fastgd._solvers.problem import Problem
+from fastgd._solvers.trace import Run, Trace
+from fastgd._types import Floats
+
+_PATH_CHUNK = 1 << 17  # the most numbers of the path to collect in one stretch
+
+
+def descend(data: Data, objective: Objective, options: RunOptions, theta0: Any) -> Run:
+    route = plan_descent(data.source, objective, options, theta0 is None)
+    problem = Problem(data, objective, full=route is Route.GRAM)
+    start = None if theta0 is None else problem.to_parameters(theta0)
+    descent = _Descent(problem, options, start)
+    try:
+        return descent.follow(route, start)
+    finally:
+        descent.trace.close()
+
+
+class _Descent:
+    """One run with a learning rate."""
+
+    def __init__(self, problem: Problem, options: RunOptions, start: Floats | None) -> None:
+        assert options.alpha is not None
+        self.problem = problem
+        self.options = options
+        self.alpha = options.alpha
+        self.origin, self.reference = problem.constant_model()
+        self.cost_at_zero = self.origin.cost.copy()
+        self.trace = Trace(problem, options, self.origin.theta if start is None else start)
+        self.stop_on_convergence = options.tol is not None
+        self.stop_on_rise = options.stop_on_divergence
+
+    def follow(self, route: Route, start: Floats | None) -> Run:
+        """Dual routes step in the dual space. A fused pass then confirms the result."""
+        problem, origin, method = self.problem, self.origin, route.method
+        if route.dual:
+            start = origin.theta if start is None else start
+            dual: DualGramOracle | DualFusedOracle
+            if route is Route.DUAL_GRAM:
+                dual = DualGramOracle(problem, start, with_bound=self.stop_on_convergence)
+            else:
+                dual = DualFusedOracle(problem, start)
+            status = self._run(dual, route)
+            route, start = Route.FUSED, dual.reached()
+            if status == loop.COST_ROSE:
+                return self.trace.finish(start, False, method, limit=self._limit)
+
+        oracle: Oracle
+        if route is Route.GRAM:
+            oracle = GramOracle(problem, origin, start)
+        else:
+            oracle = FusedOracle(problem, origin if start is None else problem.evaluate(start))
+        status = self._run(oracle, route)
+        limit = self._limit if status == loop.COST_ROSE else None
+        return self.trace.finish(oracle.point.theta, status == loop.CONVERGED, method, limit=limit)
+
+    def _run(self, oracle: Oracle, route: Route) -> int:
+        """Step until there is a reason to stop, and return the loop's last status."""
+        trace, update_rule = self.trace, GradientStep(oracle.rates(self.alpha))
+        has_callback = self.options.callback is not None
+        numbers = max(oracle.point.theta.size, self.origin.theta.size)  # in each θ of the path
+        longest = trace.every * (_PATH_CHUNK // numbers + 1) or trace.last
+        pace = _Pace(step_ns(route, self.problem.source), longest, oracle.workspace, has_callback)
+        while True:
+            # Steps run a little ahead of a callback, and are taken back if it ends the run.
+            saved = oracle.save() if has_callback else None
+            stop = trace.step if trace.stopped else min(trace.step + pace.begin(), trace.last)
+            status, step, path = self._stretch(oracle, update_rule, stop)
+            if step < trace.last:
+                pace.review(step - trace.step)
+
+            diverged = status == loop.COST_ROSE and self.alpha > self._limit
+            if status == loop.COST_ROSE and not diverged:
+                self.stop_on_rise = False  # the rate is stable, so the rise was only rounding
+            ended = trace.call_back(step - 1 if diverged else step, path)
+            if saved and ended is not None and ended < step:
+                oracle.restore(*saved)
+                status, step, path = self._stretch(oracle, update_rule, ended)
+            trace.advance(step, path)
+
+            if status == loop.COST_ROSE:
+                finished = diverged and ended is None
+            else:
+                converged = status == loop.CONVERGED and self.stop_on_convergence
+                finished = converged or step == trace.last or trace.stopped
+            if finished:
+                return status
+
+    def _stretch(
+        self, oracle: Oracle, update_rule: GradientStep, stop: int
+    ) -> tuple[int, int, Floats | None]:
+        """Step towards ``stop``. Return why and where that ended, and any path on the way."""
+        trace, point = self.trace, oracle.point
+        step = trace.step
+        path = np.empty((trace.records(stop), *point.theta.shape))
+        record = loop.Record(step, trace.history(stop), trace.every, path)
+        stopping_rule = StoppingRule(
+            self.stop_on_convergence,
+            self.stop_on_rise,
+            DEFAULT_TOL if self.options.tol is None else self.options.tol,
+            self.reference,
+            self.cost_at_zero,
+            oracle.scaling,
+        )
+        while True:
+            status, step = oracle.call(
+                loop.take_steps,
+                update_rule,
+                stopping_rule,
+                oracle.penalty,
+                record,
+                point,
+                step,
+                stop,
+            )
+            if status != loop.NEEDS_PASS:
+                count = trace.records(step)
+                return status, step, oracle.parameters(path[:count]) if count else None
+            oracle.make_pass()
+
+    @functools.cached_property
+    def _limit(self) -> float:
+        """The largest stable rate."""
+        return 2 / largest_eigenvalue(self.problem)
+
+
+class _Pace:
+    """Chooses the length of each stretch from how fast the steps have been.
+
+    The clock decides only when the loop returns to Python, which does not change the iterates.
+    """
+
+    def __init__(
+        self, expected_ns: float, longest: int, workspace: Workspace | None, has_callback: bool
+    ) -> None:
+        self._expected_ns = expected_ns
+        self._longest = longest
+        self._workspace = workspace
+        self._interval = timing.CALLBACK_INTERVAL if has_callback else timing.INTERRUPT_INTERVAL
+        self._steps = int(timing.CALLBACK_INTERVAL / expected_ns) + 1  # the first is short
+
+    def begin(self) -> int:
+        """Start the clock, and return how many steps to take."""
+        self._began = time.perf_counter_ns()
+        return min(self._steps, self._longest)
+
+    def review(self, taken: int) -> None:
+        if taken:
+            actual_ns = (time.perf_counter_ns() - self._began + 1) / taken
+            self._steps = min(8 * self._steps, int(self._interval / actual_ns) + 1)
+            if self._workspace is not None:
+                self._workspace.note_slowdown(actual_ns / self._expected_ns)

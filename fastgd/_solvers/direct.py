@@ -1,0 +1,113 @@
+"""Direct solvers that hold an n × n matrix."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastgd._data.linalg import RESOLVED, Inverse, invert, norm, rescale
+from fastgd._data.tsqr import as_r_factor
+from fastgd._objective.objective import Point
+from fastgd._solvers.refinement import refine
+from fastgd._solvers.standardized import StandardizedProblem, Step, Steps
+from fastgd._types import EPS, Floats
+
+_SEPARATED = 1e-5  # rounding mixes the eigenvector of a smaller eigenvalue into the null space
+_MIXING = 64 * EPS  # a column's part in the null space that is only rounding
+_PROBES = 2  # random null vectors to check against the data; one alone could pass by chance
+
+
+def by_cholesky(standardized: StandardizedProblem, start: Point) -> Steps:
+    """Solve the normal equations, if H's eigenvalues are all either well resolved or zero."""
+    inverse = invert(standardized.problem.covariance(), standardized.unit, 1.0)
+    if inverse is None or not inverse.trace < 1 / standardized.resolved:
+        inverse = _pseudo_inverse(standardized)
+    if inverse is None:
+        return
+    apply = inverse.apply
+    yield from refine(
+        standardized, start, lambda point: -apply(standardized.gradient(point)), inverse.trace
+    )
+
+
+def _pseudo_inverse(standardized: StandardizedProblem) -> Inverse | None:
+    """The inverse without the tiny eigenvalues, if passes over the data confirm they are zeros."""
+    hessian = rescale(standardized.problem.covariance(), standardized.unit, 1.0)
+    values, vectors = np.linalg.eigh(hessian)
+    kept = values > np.maximum(RESOLVED, standardized.rank_tolerance(vectors.T, 0.0) ** 2)
+    inverse = Inverse.from_root((vectors[:, kept] / np.sqrt(values[kept])).T)
+    if kept.all():
+        return inverse
+    # A penalty, however small, decides where in the null space the minimum lies.
+    if standardized.penalty.curvature or values[kept][0] < _SEPARATED:
+        return None
+    mixtures = np.random.default_rng(0).standard_normal((_PROBES, (~kept).sum()))
+    probes = mixtures / norm(mixtures)[:, None] @ vectors[:, ~kept].T
+    probes -= inverse.apply(standardized.hessian_product(probes)[1])  # corrects eigh's rounding
+    sizes = np.sqrt(standardized.hessian_product(probes)[0])
+    confirmed = sizes <= standardized.rank_tolerance(probes, np.sqrt(values[-1]))
+    return inverse if confirmed.all() else None
+
+
+def by_svd(standardized: StandardizedProblem, start: Point) -> Steps:
+    """Take the SVD of the data's R factor, which has twice the digits of the covariances."""
+    factor = as_r_factor(standardized.source, standardized.problem.full_statistics())
+    if factor is None:
+        return
+    k, varying = factor.k, standardized.unit > 0
+    rows = factor.rows if standardized.intercept else factor.rows_about_zero()
+    targets = rows[:, :k] - rows[:, k:] @ start.theta[:, 1:].T
+    columns = (rows[:, k:] * standardized.unit)[:, varying]
+    system, null = _diagonalise(standardized, columns, targets)
+    if curvature := standardized.penalty.curvature:  # then the start has no slopes
+        system = _penalise(system, null, standardized.unit[varying], curvature)
+    else:
+        system = system._replace(basis=system.basis - system.basis @ null.T @ null)
+
+    move = np.zeros((k, factor.n))
+    move[:, varying] = system.targets.T / system.values @ system.basis
+    point = standardized.evaluate(standardized.move(start, move))
+    theta, cost = standardized.move(point, np.zeros_like(move)), standardized.best_cost(point)
+    yield Step(theta, cost, standardized.is_accurate(theta, cost, (system.values**-2).sum()))
+
+
+class _Diagonal(NamedTuple):
+    """A diagonal least-squares problem. For the move ``a @ basis``, and up to a constant::
+
+    2 J = ‖values * a − targets‖²
+    """
+
+    values: Floats
+    targets: Floats
+    basis: Floats
+
+
+def _diagonalise(
+    standardized: StandardizedProblem, columns: Floats, targets: Floats
+) -> tuple[_Diagonal, Floats]:
+    """The truncated SVD of the problem ``columns @ move ≈ targets``, and its null space."""
+    left, values, right = np.linalg.svd(columns, full_matrices=len(columns) < columns.shape[1])
+    largest = values.max(initial=0)
+    directions = np.zeros((len(right), standardized.source.n))
+    directions[:, standardized.unit > 0] = right
+    tolerances = standardized.rank_tolerance(directions, largest)
+    kept = np.pad(values, (0, len(right) - len(values))) > tolerances
+    values, null = values[kept[: len(values)]], right[~kept]
+    # Rounding gives every column a tiny part in the null vectors. Back in X's units, that part of
+    # a small column could outweigh the true parts, so it is removed if the vectors stay null.
+    for rounding in (_MIXING * largest / values.min(initial=np.inf), _MIXING):
+        cleaned = null * (norm(null.T) > rounding)
+        still_null = (norm(cleaned @ columns.T) <= 2 * tolerances[~kept]).all()
+        if still_null and (norm(cleaned) > 0.99).all():
+            null = cleaned
+            break
+    return _Diagonal(values, (left.T @ targets)[kept[: len(left.T)]], right[kept]), null
+
+
+def _penalise(system: _Diagonal, null: Floats, unit: Floats, curvature: float) -> _Diagonal:
+    """Add ``curvature * ‖move * unit‖²``, after shortening each move along the ``null`` space."""
+    values, targets, basis = system
+    if null.size:
+        basis = basis - np.linalg.lstsq((null * unit).T, (basis * unit).T, 0)[0].T @ null
+    stacked = np.vstack([np.diag(values), np.sqrt(curvature) * (basis * unit).T])
+    left, values, right = np.linalg.svd(stacked, full_matrices=False)
+    return _Diagonal(values, left[: len(targets)].T @ targets, right @ basis)

@@ -1,0 +1,199 @@
+"""Every choice of route: how to read the data, and which algorithm to run on it.
+
+The choices compare the estimates in ``_runtime/timing.py``. They depend on the data and the
+options, and never on a clock or on the number of threads, so a fit always gives the same bits.
+"""
+
+import enum
+import functools
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from fastgd._data.dataset import Data
+from fastgd._data.opening import Input
+from fastgd._data.sources.source import Source
+from fastgd._objective.objective import Objective, Point
+from fastgd._runtime import memory, timing
+from fastgd._solvers import direct, dual_direct
+from fastgd._solvers.conjugate_gradients import SMALLEST_FALL, conjugate_gradients
+from fastgd._solvers.options import RunOptions
+from fastgd._solvers.standardized import StandardizedProblem, Steps
+
+# A fused pass over column-major X is slow once a strip of rows outgrows the L2 cache.
+_STRIP_TOO_WIDE = 1500  # columns
+_COLUMN_TOO_LONG = 16  # times n rows, beyond which a pass down the columns is no better
+
+_NOTICEABLE = 0.02  # saving a smaller share of each pass is not worth compiling another loop
+
+# Conjugate gradients are tried first if a direct solver would cost more passes than this:
+_ALWAYS_TRY_FROM = 80
+_TRY_FROM = 12  # or than this, if a sample of the rows forecasts that they will need fewer
+_SAMPLE_ROWS = 64
+
+_MATRIX_UP_TO = 600  # columns; so few always get exact eigenvalues
+_PASSES_FOR_ONE, _PASSES_FOR_BOTH = 50, 200  # that Lanczos needs for the extreme eigenvalues
+
+
+# How to read the data.
+
+
+def read(given: Input, method: str = "auto") -> Data:
+    """Reduce data in pieces to its R factor, in one read, if ``method`` and memory allow that."""
+    if not given.in_pieces or method == "fused":
+        return given.for_passes()
+    if method == "gram":
+        memory.require_r_factor(given.columns.n, "method='gram'", "Use method='auto' or 'fused'.")
+    elif not memory.suits_r_factor(given.columns.n):
+        return given.for_passes()
+    return given.reduce().data(given.threads)
+
+
+def read_for_one_pass(given: Input) -> Data:
+    """The same where one pass and y's statistics are all that is needed."""
+    return read(given) if given.lazy else given.for_passes()
+
+
+# With alpha.
+
+
+class Route(enum.Enum):
+    """A method, and whether it steps on the parameters or on a dual variable for each row."""
+
+    FUSED = "fused", False
+    GRAM = "gram", False
+    DUAL_FUSED = "fused", True
+    DUAL_GRAM = "gram", True
+
+    def __init__(self, method: str, dual: bool) -> None:
+        self.method = method
+        self.dual = dual
+
+
+def plan_descent(
+    source: Source, objective: Objective, options: RunOptions, from_zero: bool
+) -> Route:
+    """The fastest route that ``method`` allows, if the run takes all of ``iters``."""
+    method, iters = options.method, options.iters
+    if method != "fused" and source.gram_is_free:
+        return Route.GRAM  # the pass that checks the data gives the matrix anyway
+
+    dual = source.dual()
+    if objective.penalty.curvature and (objective.standardize or not from_zero):
+        dual = None  # the penalty's gradient would not be a combination of the rows
+    # A dual route needs a pass for each θ that it reports.
+    reports = iters / (options.record_every or (1 if options.callback else math.inf))
+
+    if method != "fused":
+        one_pass = step_ns(Route.FUSED, source)
+        if dual and source.m < source.n:
+            route, size = Route.DUAL_GRAM, source.m
+            setup = dual.kernel_matrix_ns() + (3 + reports) * one_pass + timing.DUAL_SETUP
+        else:
+            route, size = Route.GRAM, source.n
+            setup = source.gram_ns()
+        if method == "gram":
+            memory.require_matrix(size)
+            return route
+        total = setup + timing.gram_setup(size) + iters * step_ns(route, source)
+        if total < (iters + 1) * one_pass and memory.suits_matrix(size, source.nbytes):
+            return route
+
+    wide = source.n > max(_STRIP_TOO_WIDE, source.m / _COLUMN_TOO_LONG)
+    supported = options.tol is None and not objective.standardize
+    worthwhile = 4 * (1 + reports) < iters
+    if dual and dual.column_major and wide and supported and worthwhile:
+        return Route.DUAL_FUSED
+    return Route.FUSED
+
+
+def step_ns(route: Route, source: Source) -> float:
+    """Roughly the time of one step on one core."""
+    if route.method == "fused":
+        return source.k * source.pass_ns
+    return source.k * timing.gram_step(source.m if route.dual else source.n)
+
+
+def compiles_pass(pass_ns: float, n: int) -> bool:
+    """Whether the compiled loop should make each fused pass itself, without returning to Python."""
+    return pass_ns <= min(timing.INTERRUPT_INTERVAL, timing.python_step(n) / _NOTICEABLE)
+
+
+# Without alpha.
+
+
+class Solver(NamedTuple):
+    """An algorithm that finds the minimum, and the ``method`` under which it is reported."""
+
+    method: str
+    steps: Callable[[StandardizedProblem, Point], Steps]
+    needs_covariance: bool = False
+
+
+DIRECT = [
+    Solver("gram", direct.by_cholesky, needs_covariance=True),
+    Solver("gram", direct.by_svd),
+]
+_DUAL_DIRECT = [Solver("gram", dual_direct.by_cholesky), Solver("gram", dual_direct.by_svd)]
+
+
+def plan_solution(source: Source, method: str, tol: float) -> list[Solver]:
+    """The solvers to try in turn, from the fastest to the most robust."""
+    iterative = Solver("fused", functools.partial(conjugate_gradients, tol=tol))
+    solvers, size, matrix_ns = DIRECT, source.n, source.gram_ns()
+    if source.m < source.n and (dual := source.dual()):
+        solvers, size, matrix_ns = list(_DUAL_DIRECT), source.m, dual.kernel_matrix_ns()
+        if memory.suits_matrix(source.n, source.nbytes):
+            solvers += DIRECT
+        if method == "auto":
+            solvers.append(iterative)
+
+    if method == "gram":
+        memory.require_matrix(size)
+        return solvers
+    if method == "fused" or matrix_ns == math.inf or not memory.suits_matrix(size, source.nbytes):
+        return [iterative]
+    if source.gram_is_free:
+        return solvers
+
+    step = source.k * source.pass_ns + timing.CONJUGATE_GRADIENT_STEP
+    budget = (matrix_ns + timing.cholesky(size)) / step  # the passes that a direct solver costs
+    if budget > _ALWAYS_TRY_FROM or (budget > _TRY_FROM and _likely_passes(source, tol) < budget):
+        trial = functools.partial(conjugate_gradients, tol=tol, budget=budget)
+        return [Solver("fused", trial), *solvers]
+    return solvers
+
+
+def _likely_passes(source: Source, tol: float) -> float:
+    """Forecast the passes of conjugate gradients, from the variance of the Hessian's eigenvalues.
+
+    That variance shows in the dot products of a few standardised rows, which vary more the more
+    the columns correlate. Each step reduces the error by about its square root.
+    """
+    m, n = source.m, source.n
+    sample = source.sample(slice(None, None, m // _SAMPLE_ROWS + 1))
+    if sample is None:
+        return math.inf
+    with np.errstate(all="ignore"):  # the data has not been checked yet
+        rows = sample.X - sample.X.mean(axis=0, dtype=float)
+        rows /= np.where(rows.any(axis=0), np.sqrt(np.einsum("ij,ij->j", rows, rows)), 1)
+        products = np.einsum("ij,kj->ik", rows, rows)[np.triu_indices(len(rows), 1)]
+        mean_square = products.var() * len(rows) ** 2 / n  # of the eigenvalues
+    variance = mean_square * m / n if m < n else max(mean_square - 1, 0) + n / m
+    if not 0 < variance < 1:
+        return math.inf
+    return 4 + 2 * math.log(max(tol, SMALLEST_FALL)) / math.log(variance)
+
+
+# For the learning rate's limit.
+
+
+def eigenvalues_by_matrix(source: Source, *, both: bool) -> bool:
+    """Whether the Hessian itself beats Lanczos, for its largest eigenvalue or ``both`` extremes."""
+    if source.n <= _MATRIX_UP_TO:
+        return True
+    matrix_ns = source.gram_ns() + timing.eigenvalues(source.n)
+    lanczos_ns = (_PASSES_FOR_BOTH if both else _PASSES_FOR_ONE) * source.pass_ns
+    return matrix_ns < lanczos_ns and memory.suits_matrix(source.n, source.nbytes)

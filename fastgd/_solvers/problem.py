@@ -1,0 +1,149 @@
+"""An objective on a data set, in the coordinates in which it is to be minimised."""
+
+from typing import Any
+
+import numpy as np
+
+from fastgd._data.conversion.arrays import as_numbers
+from fastgd._data.dataset import Data
+from fastgd._data.sources.statistics import Statistics
+from fastgd._kernels.compensated import compensated_pass
+from fastgd._kernels.statistics import MEAN, OFFSET, SHIFT, VARIANCE, evaluate_constant_model
+from fastgd._objective.layout import Layout
+from fastgd._objective.objective import Objective, Point
+from fastgd._objective.scaling import Scaling
+from fastgd._types import Floats
+
+_LARGEST_PREDICTION = 1e150  # the squares of larger ones overflow
+
+
+class Problem:
+    """J, for predictions ``theta[:, :1] + theta[:, 1:] @ (X - shift).T``.
+
+    With ``standardize``, ``shift`` is the columns' mean if there is an intercept, and `rates`
+    turns a step on z-scored columns into a step on X's own. X is never changed.
+
+    Creating a problem makes the first pass, which checks the data and gathers its statistics.
+    They include X's covariances if ``full``.
+    """
+
+    def __init__(self, data: Data, objective: Objective, *, full: bool) -> None:
+        self.data = data
+        self.source = source = data.source
+        self.penalty = objective.penalty
+        self.standardize = objective.standardize
+        self.statistics = statistics = data.statistics(full=full)
+        ones = statistics.starts_with_ones()
+        self.layout = Layout.of(
+            source.n, source.k, data.columns.flat, objective.fit_intercept, ones
+        )
+        if statistics.underflow:
+            self._refuse_underflow()
+
+        moments = statistics.moments[:, 1 + source.k :]
+        mean = shifted_mean = moments[MEAN]
+        intercept = self.layout.intercept
+        self.shift: Floats | None = None
+        if intercept and self.standardize:
+            self.shift = mean
+            shifted_mean = moments[SHIFT] - mean + moments[OFFSET]  # the mean's rounding error
+        # Whether X has columns of a type that is less precise than float64.
+        self.low_precision = isinstance(source.precision, np.ndarray) or source.precision > 0
+        precision = source.precision if self.low_precision else None
+        self.scaling = Scaling.of(
+            mean, shifted_mean, moments[VARIANCE], precision, intercept=intercept
+        )
+
+    def rates(self, alpha: float) -> Floats:
+        """The learning rate for each parameter. A rate of zero holds it still."""
+        rates = np.empty(1 + self.source.n)
+        rates.fill(alpha)
+        if self.standardize:
+            self.scaling.learning_rates(alpha, rates[1:])
+        if self.layout.ones_column:
+            rates[1] = 0  # the intercept stands in for this column's slope
+        elif not self.layout.added:
+            rates[0] = 0
+        return rates
+
+    def full_statistics(self) -> Statistics:
+        """The statistics with X's covariances, which may take another pass."""
+        if self.statistics.covariance is None:
+            self.statistics = self.data.statistics(full=True)
+        return self.statistics
+
+    def covariance(self) -> Floats:
+        """X's covariances, about zero if there is no intercept. Do not write to them."""
+        covariance, mean = self.full_statistics().matrix(), self.scaling.mean
+        return covariance if self.layout.intercept else covariance + np.outer(mean, mean)
+
+    def constant_model(self, intercepts: Floats | None = None) -> tuple[Point, Floats]:
+        """The point with zero slopes, and the squared gradient that ``tol`` is relative to.
+
+        Both come from the statistics, without a pass. The intercepts are zero by default.
+        """
+        k, statistics = self.source.k, self.statistics
+        shape = k, 1 + self.source.n
+        point = Point(np.zeros(shape), np.empty(k), np.empty(shape))
+        if intercepts is not None:
+            point.theta[:, 0] = intercepts
+        reference = np.empty(k)
+        evaluate_constant_model(
+            self.scaling, statistics.moments, statistics.cross, point, reference
+        )
+        return point, reference
+
+    def evaluate(self, theta: Floats) -> Point:
+        """The point at ``theta``, from a pass over the data."""
+        return Point(theta, *self.source.evaluate(theta, self.shift))
+
+    def to_parameters(self, theta0: Any) -> Floats:
+        """The parameters for the caller's ``theta0``."""
+        theta = self.layout.to_parameters(as_numbers(theta0, "theta0"), "theta0")
+        sizes = self.statistics.root_mean_square[self.source.k :]
+        with np.errstate(over="ignore"):
+            terms = np.abs(theta * np.append(1, np.where(sizes > 0, sizes, 1)))
+        if terms.max() > _LARGEST_PREDICTION:
+            raise ValueError("theta0 is so large that its cost overflows. Start nearer to zero.")
+        if self.shift is not None:
+            theta[:, 0] += np.einsum("tj,j->t", theta[:, 1:], self.shift)
+        return theta
+
+    def to_theta(self, parameters: Floats) -> Floats:
+        """The caller's ``theta``, for parameters on the last two axes."""
+        if self.shift is not None:
+            parameters = parameters.copy()
+            with np.errstate(all="ignore"):  # a run may have been left to diverge
+                parameters[..., 0] -= np.einsum("...j,j->...", parameters[..., 1:], self.shift)
+        return self.layout.to_theta(parameters)
+
+    def to_theta_exactly(self, parameters: Floats, errors: Floats) -> Floats:
+        """The same for ``parameters + errors``, in twice the working precision.
+
+        The caller's intercept is the prediction at X = 0, which may be a small difference of large
+        terms. So it is computed as the residual of a row of zeros, by the compensated pass.
+        """
+        if self.shift is not None:
+            row_of_zeros = np.eye(1, 1 + self.source.n), np.zeros((len(parameters), 1)), np.ones(1)
+            intercept = self.compensated_sums(*row_of_zeros, parameters)[:, 1] + errors[:, 0]
+            parameters = parameters.copy()
+            parameters[:, 0] = intercept - np.einsum("tj,j->t", errors[:, 1:], self.shift)
+        return self.layout.to_theta(parameters)
+
+    def compensated_sums(self, design: Floats, y: Floats, w: Floats, theta: Floats) -> Floats:
+        """The sums of a fused pass over ``design = [1, X]``, in twice the working precision."""
+        shift = np.zeros(design.shape[1])
+        if self.shift is not None:
+            shift[1:] = self.shift
+        sums, errors = np.zeros((2, len(theta), 1 + len(shift)))
+        compensated_pass(design, shift, y, w, theta, sums, errors)
+        return sums + errors
+
+    def _refuse_underflow(self) -> None:
+        """Tiny targets are an error. Tiny features do no harm, unless they are to be scaled up."""
+        column = self.statistics.underflow - 1 - self.source.k
+        if column < 0 or (self.standardize and not self.penalty.curvature):
+            raise ValueError(
+                f"{'y' if column < 0 else f'Column {column} of X'} has values so small (below "
+                "about 1e-140) that their squares underflow. Multiply it by a power of ten."
+            )

@@ -1,0 +1,63 @@
+"""The minimum of J: try the planner's solvers in turn, until one has converged."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from fastgd._data.dataset import Data
+from fastgd._objective.objective import Objective, Point
+from fastgd._solvers.options import RunOptions
+from fastgd._solvers.planner import DIRECT, Solver, plan_solution
+from fastgd._solvers.problem import Problem
+from fastgd._solvers.standardized import StandardizedProblem, Step
+from fastgd._solvers.trace import Run, Trace
+
+
+def solve(data: Data, objective: Objective, options: RunOptions, theta0: Any) -> Run:
+    assert options.tol is not None
+    solvers = plan_solution(data.source, options.method, options.tol)
+    problem = Problem(data, objective._replace(standardize=True), full=solvers[0].needs_covariance)
+    standardized = StandardizedProblem(problem)
+    start = standardized.constant_model
+    if theta0 is None:
+        first = problem.constant_model()[0]
+    else:
+        first = problem.evaluate(problem.to_parameters(theta0))
+        if not problem.penalty.curvature:  # there may be many minima, and theta0 picks one
+            start = first
+
+    trace = Trace(problem, options, first.theta)
+    method, step = solvers[0].method, Step(first.theta, standardized.cost(first), False)
+    trace.history(0)[0] = step.cost
+    steps = _steps(standardized, start, solvers)
+    try:
+        while not (step.converged or trace.stopped or trace.step == trace.last):
+            if (taken := next(steps, None)) is None:
+                break
+            method, step = taken
+            count = trace.step + 1
+            trace.history(count)[1] = step.cost
+            path = step.theta[None] if trace.records(count) else None
+            trace.call_back(count, path)
+            trace.advance(count, path)
+    finally:
+        trace.close()
+    return trace.finish(step.theta, step.converged, method, errors=step.errors)
+
+
+def minimum(data: Data, objective: Objective) -> tuple[Problem, Step]:
+    """The problem and its minimum, for data with few columns, with no record of the run."""
+    problem = Problem(data, objective._replace(standardize=True), full=True)
+    standardized = StandardizedProblem(problem)
+    for _, step in _steps(standardized, standardized.constant_model, DIRECT):
+        if step.converged:
+            break
+    return problem, step
+
+
+def _steps(
+    standardized: StandardizedProblem, start: Point, solvers: list[Solver]
+) -> Iterator[tuple[str, Step]]:
+    """Each solver's steps in turn. Every solver begins at ``start``."""
+    for solver in solvers:
+        for step in solver.steps(standardized, start):
+            yield solver.method, step

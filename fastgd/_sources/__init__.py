@@ -1,1 +1,0 @@
-"""The data, behind the few questions that a fit asks of it."""

@@ -1,0 +1,74 @@
+"""What each release stored opens whole. ``tests/stored`` has samples of each format."""
+
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fastgd
+from tests.cases import assert_close
+
+STORED = Path(__file__).parents[1] / "stored"
+
+
+def samples(kind):
+    paths = sorted(STORED.glob(f"*/{kind}*.pickle"))
+    assert paths
+    return pytest.mark.parametrize("path", paths, ids=lambda p: f"{p.parent.name}/{p.stem}")
+
+
+def opened(path):
+    """The object, the same after it has been stored again, and the values that it should hold."""
+    value = pickle.loads(path.read_bytes())
+    expected = json.loads(path.with_name("expected.json").read_text())[path.stem]
+    return (value, pickle.loads(pickle.dumps(value))), expected
+
+
+@samples("result")
+def test_a_result(path):
+    results, expected = opened(path)
+    for result in results:
+        for name, value in expected.items():
+            np.testing.assert_array_equal(getattr(result, name), value, name)
+        row = np.arange(1.0, 1 + len(result.coef))
+        assert_close(result.predict([row]), [row @ expected["coef"] + expected["intercept"]])
+        assert not result.theta.flags.writeable
+        assert repr(result).startswith("FitResult")
+
+
+@samples("moments")
+def test_moments(path):
+    versions, expected = opened(path)
+    for moments in versions:
+        assert moments.rows == expected["rows"]
+        if expected["theta"] is not None:
+            result = moments.fit()
+            assert_close(result.theta, expected["theta"], 1e-12)
+            assert result.feature_names == ("area", "rooms")
+            assert result._objective.weighted == ("weighted" in path.stem)
+            table = pd.DataFrame({"rooms": [1.0, 2], "area": [30.0, 70]})
+            moments.update(table, result.predict(table))  # rows on the fit leave it as it is
+            assert_close(moments.fit().theta, expected["theta"], 1e-5)
+
+
+@samples("learning_rate")
+def test_a_learning_rate(path):
+    rates, expected = opened(path)
+    assert [rate._asdict() for rate in rates] == [expected, expected]
+
+
+@samples("divergence_error")
+def test_a_divergence_error(path):
+    errors, expected = opened(path)
+    for error in errors:
+        assert {"limit": error.limit, "n_iter": error.result.n_iter} == expected
+        assert f"{error.limit:.4g}" in str(error)
+
+
+def test_a_later_format_is_refused():
+    for value in (fastgd.Moments(), fastgd.fit([1, 2], [3, 5])):
+        with pytest.raises(ValueError, match="later fastgd"):
+            value.__setstate__(value.__getstate__() | {"format": 99})
