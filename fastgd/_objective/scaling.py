@@ -22,17 +22,9 @@ class Scaling(NamedTuple):
 
     @classmethod
     def of(
-        cls,
-        mean: Floats,
-        shifted_mean: Floats,
-        variance: Floats,
-        precision: Floats | float | None,
-        *,
-        intercept: bool,
+        cls, mean: Floats, shifted_mean: Floats, variance: Floats, *, intercept: bool
     ) -> "Scaling":
-        """From the weighted moments (ddof=0), and the rounding of types narrower than float64."""
-        if precision is not None:  # a column that varies only by its rounding is constant
-            variance = np.where(variance > (precision * mean) ** 2, variance, 0.0)
+        """From the weighted moments, with ddof=0."""
         if not intercept:
             variance = variance + mean**2
         return cls(float(intercept), mean, shifted_mean, variance)

@@ -16,6 +16,7 @@ import numpy as np
 
 from fastgd._data.linalg import dot, norm
 from fastgd._objective.objective import Point
+from fastgd._solvers.significance import is_informative
 from fastgd._solvers.standardized import StandardizedProblem, Step, Steps
 from fastgd._types import Floats, Numbers
 
@@ -90,6 +91,20 @@ class _Probe:
         limit = self._standardized.rank_tolerance(self.vector, 1.0)[0]
         return self.residual / limit, self.residual < before / 2
 
+    def explains_residuals(self, point: Point) -> bool:
+        """Whether p, though null to the rounding of X's type, is a direction that y depends on."""
+        standardized, source = self._standardized, self._standardized.source
+        if self.residual <= standardized.rank_tolerance(self.vector, 1.0, types=False)[0]:
+            return False
+        informative = is_informative(
+            size=self.residual / norm(self.vector)[0],
+            projection=(standardized.gradient(point) * self.vector).sum(axis=1) / self.residual,
+            other_slopes=norm(point.theta[:, 1:] * standardized.scale),
+            residual=2 * standardized.best_cost(point),
+            dimensions=source.m - source.n,
+        )
+        return bool(informative.any())
+
 
 def conjugate_gradients(
     standardized: StandardizedProblem, point: Point, tol: float, budget: float = math.inf
@@ -142,6 +157,8 @@ def conjugate_gradients(
         too_flat = _NULL_MARGIN * inverse_norm * null_curvature
         before = excess
         excess = max((gradient * inverse_norm / allowed).max(), probe_excess, too_flat)
+        if excess <= 1 and standardized.low_precision and probe.explains_residuals(point):
+            return
         yield Step(point.theta, standardized.cost(point), bool(excess <= 1))
         if not (falling or excess < before / 2):
             return

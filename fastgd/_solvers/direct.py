@@ -8,6 +8,7 @@ from fastgd._data.linalg import RESOLVED, Inverse, invert, norm, rescale
 from fastgd._data.tsqr import as_r_factor
 from fastgd._objective.objective import Point
 from fastgd._solvers.refinement import refine
+from fastgd._solvers.significance import informative_directions
 from fastgd._solvers.standardized import StandardizedProblem, Step, Steps
 from fastgd._types import EPS, Floats
 
@@ -44,7 +45,8 @@ def _pseudo_inverse(standardized: StandardizedProblem) -> Inverse | None:
     probes = mixtures / norm(mixtures)[:, None] @ vectors[:, ~kept].T
     probes -= inverse.apply(standardized.hessian_product(probes)[1])  # corrects eigh's rounding
     sizes = np.sqrt(standardized.hessian_product(probes)[0])
-    confirmed = sizes <= standardized.rank_tolerance(probes, np.sqrt(values[-1]))
+    # Directions that are null only to the rounding of X's type are left for the SVD to judge.
+    confirmed = sizes <= standardized.rank_tolerance(probes, np.sqrt(values[-1]), types=False)
     return inverse if confirmed.all() else None
 
 
@@ -57,7 +59,7 @@ def by_svd(standardized: StandardizedProblem, start: Point) -> Steps:
     rows = factor.rows if standardized.intercept else factor.rows_about_zero()
     targets = rows[:, :k] - rows[:, k:] @ start.theta[:, 1:].T
     columns = (rows[:, k:] * standardized.unit)[:, varying]
-    system, null = _diagonalise(standardized, columns, targets)
+    system, null = _diagonalise(standardized, columns, targets, factor.unexplained)
     if curvature := standardized.penalty.curvature:  # then the start has no slopes
         system = _penalise(system, null, standardized.unit[varying], curvature)
     else:
@@ -82,7 +84,7 @@ class _Diagonal(NamedTuple):
 
 
 def _diagonalise(
-    standardized: StandardizedProblem, columns: Floats, targets: Floats
+    standardized: StandardizedProblem, columns: Floats, targets: Floats, unexplained: Floats
 ) -> tuple[_Diagonal, Floats]:
     """The truncated SVD of the problem ``columns @ move ≈ targets``, and its null space."""
     left, values, right = np.linalg.svd(columns, full_matrices=len(columns) < columns.shape[1])
@@ -91,6 +93,17 @@ def _diagonalise(
     directions[:, standardized.unit > 0] = right
     tolerances = standardized.rank_tolerance(directions, largest)
     kept = np.pad(values, (0, len(right) - len(values))) > tolerances
+    projections = left.T @ targets  # with a row for each singular value
+    if standardized.low_precision:
+        clear = kept[: len(values)]
+        nonzero = (
+            values > standardized.rank_tolerance(directions, largest, types=False)[: len(values)]
+        )
+        residual = ((targets - left[:, clear] @ projections[clear]) ** 2).sum(axis=0) + unexplained
+        dimensions = standardized.source.m - standardized.intercept - clear.sum()
+        used = informative_directions(values, projections, clear, nonzero, residual, dimensions)
+        projections[~used] = 0
+        kept[: len(values)] = used.any(axis=1)
     values, null = values[kept[: len(values)]], right[~kept]
     # Rounding gives every column a tiny part in the null vectors. Back in X's units, that part of
     # a small column could outweigh the true parts, so it is removed if the vectors stay null.
@@ -100,7 +113,7 @@ def _diagonalise(
         if still_null and (norm(cleaned) > 0.99).all():
             null = cleaned
             break
-    return _Diagonal(values, (left.T @ targets)[kept[: len(left.T)]], right[kept]), null
+    return _Diagonal(values, projections[kept[: len(projections)]], right[kept]), null
 
 
 def _penalise(system: _Diagonal, null: Floats, unit: Floats, curvature: float) -> _Diagonal:

@@ -13,6 +13,7 @@ from fastgd._data.sources.source import DualOperations
 from fastgd._objective.objective import Point
 from fastgd._solvers.options import DEFAULT_TOL
 from fastgd._solvers.refinement import refine
+from fastgd._solvers.significance import informative_directions
 from fastgd._solvers.standardized import StandardizedProblem, Step, Steps
 from fastgd._types import Floats
 
@@ -48,7 +49,15 @@ def by_svd(standardized: StandardizedProblem, start: Point) -> Steps:
         upper = np.linalg.qr(np.vstack([upper, block]), mode="r")
     _, values, right = np.linalg.svd(upper, full_matrices=False)
     typical_direction = np.full((1, n), n**-0.5)
-    kept = values > standardized.rank_tolerance(typical_direction, values[0])
+    kept: Any = values > standardized.rank_tolerance(typical_direction, values[0])
+    if standardized.low_precision:
+        nonzero = values > standardized.rank_tolerance(typical_direction, values[0], types=False)
+        residuals = dual.residuals(start.theta, shift) - standardized.bias(start)[:, None]
+        projections = right @ np.where(row_weights > 0, residuals * row_weights, 0.0).T
+        residual = (projections[~kept] ** 2).sum(axis=0)
+        dimensions = m - standardized.intercept - kept.sum()
+        used = informative_directions(values, projections, kept, nonzero, residual, dimensions)
+        kept = used.any(axis=1)
     root = right[kept] / np.sqrt(values[kept] ** 2 + standardized.penalty.curvature)[:, None]
     condition = values[0] / values[kept].min(initial=np.inf)
     yield from _refine(standardized, start, Inverse.from_root(root), condition)

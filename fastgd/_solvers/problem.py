@@ -47,12 +47,7 @@ class Problem:
         if intercept and self.standardize:
             self.shift = mean
             shifted_mean = moments[SHIFT] - mean + moments[OFFSET]  # the mean's rounding error
-        # Whether X has columns of a type that is less precise than float64.
-        self.low_precision = isinstance(source.precision, np.ndarray) or source.precision > 0
-        precision = source.precision if self.low_precision else None
-        self.scaling = Scaling.of(
-            mean, shifted_mean, moments[VARIANCE], precision, intercept=intercept
-        )
+        self.scaling = Scaling.of(mean, shifted_mean, moments[VARIANCE], intercept=intercept)
 
     def rates(self, alpha: float) -> Floats:
         """The learning rate for each parameter. A rate of zero holds it still."""

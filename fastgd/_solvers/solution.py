@@ -60,4 +60,8 @@ def _steps(
     """Each solver's steps in turn. Every solver begins at ``start``."""
     for solver in solvers:
         for step in solver.steps(standardized, start):
+            if step.converged and standardized.release_informative(step.theta):
+                yield solver.method, step._replace(converged=False)
+                yield from _steps(standardized, start, solvers)  # again, with more columns
+                return
             yield solver.method, step

@@ -17,10 +17,12 @@ from fastgd._kernels.statistics import MEAN
 from fastgd._objective.objective import Point
 from fastgd._objective.scaling import column_scales, squared_scale
 from fastgd._solvers.problem import Problem
-from fastgd._types import Floats
+from fastgd._solvers.significance import beyond_chance
+from fastgd._types import Floats, Numbers
 
 _COMPENSATED_UP_TO = 1 << 12  # numbers in X for which compensated sums cost next to nothing
-_LOST_IN_SCALING = 2e-6  # the rounding that float32 columns can keep from before they were centred
+_LOST_IN_SUMMING = 4e-7  # the rounding of a float32 constant that was added up from many parts
+_LOST_IN_SCALING = 1e-5  # the rounding that float32 columns can keep from before they were centred
 _NEVER_NULL = 0.05  # a direction along which Z varies by more is real, however coarse the type
 _ACCEPTABLE_ERROR = 1e-7  # a larger relative error in the slopes counts as not converged
 
@@ -42,7 +44,8 @@ class StandardizedProblem:
     """Coordinates ``u = slopes * scale``, in which the Hessian H has ones on its diagonal.
 
     Z stands for the weighted, centred columns times ``unit``, which is ``1 / scale``. A constant
-    column has a ``unit`` of zero, so that its slope never moves.
+    column has a ``unit`` of zero, so that its slope never moves. So has a column that is ``held``
+    because it varies by no more than the rounding of its type, until `release_informative` runs.
     """
 
     def __init__(self, problem: Problem) -> None:
@@ -51,16 +54,41 @@ class StandardizedProblem:
         self.penalty = problem.penalty
         self.intercept = problem.layout.intercept
         self.shifted_mean = problem.scaling.shifted_mean
-        self.scale, self.unit = column_scales(problem.scaling.variance, self.penalty.curvature)
         y_mean = problem.statistics.moments[MEAN, 1 : 1 + source.k]
         self.constant_model, _ = problem.constant_model(y_mean if self.intercept else None)
         self.target_size = np.sqrt(2 * self.constant_model.cost)
         self.resolved = RESOLVED  # a smaller eigenvalue of H may be only rounding
-        if problem.low_precision:
+        # Whether X has columns of a type that is less precise than float64.
+        self.low_precision = isinstance(source.precision, np.ndarray) or source.precision > 0
+        self.held: Numbers | None = None
+        if self.low_precision:
+            rounding = np.where(source.precision, source.precision + _LOST_IN_SUMMING, 0.0)
+            _, mean, _, variance = problem.scaling
+            self.held = (variance > 0) & (variance <= (rounding * mean) ** 2)
+        self._set_scales()
+
+    def _set_scales(self) -> None:
+        problem, source = self.problem, self.source
+        self.scale, self.unit = column_scales(problem.scaling.variance, self.penalty.curvature)
+        if self.low_precision:
+            self.unit[self.held] = 0
             sizes = problem.statistics.root_mean_square[source.k :]
             self._rounding = source.precision * sizes * self.unit
             most = 8 * self._rounding.max() + _LOST_IN_SCALING
             self.resolved = max(RESOLVED, min(most, _NEVER_NULL) ** 2)
+
+    def release_informative(self, theta: Floats) -> bool:
+        """Release the held columns that explain the residuals at ``theta``, and say if any did."""
+        if self.held is None or not self.held.any():
+            return False
+        point, held = self.problem.evaluate(theta), self.held
+        covariance = point.gradient[:, 1:] - self.bias(point)[:, None] * self.shifted_mean
+        explained = covariance[:, held] ** 2 / self.problem.scaling.variance[held]
+        dimensions = self.source.m - self.intercept - int(np.count_nonzero(self.unit))
+        informative = beyond_chance(explained, 2 * point.cost[:, None], dimensions).any(axis=0)
+        held[np.flatnonzero(held)[informative]] = False
+        self._set_scales()
+        return bool(informative.any())
 
     def cost(self, point: Point) -> Floats:
         """J, with its penalty."""
@@ -144,7 +172,7 @@ class StandardizedProblem:
         """How large ``‖Z d‖`` can be from rounding alone: in float64, and in X's own ``types``."""
         shift = self.problem.shift
         limit = rank_tolerance(directions, 0.0 if shift is None else shift * self.unit, largest)
-        if types and self.problem.low_precision:
+        if types and self.low_precision:
             # The worst case, unless so many columns take part that their errors mostly cancel.
             errors = np.abs(directions) * self._rounding
             limit += np.minimum(errors.sum(axis=1), 8 * norm(errors))

@@ -86,3 +86,64 @@ def test_float32_columns_that_are_merely_correlated_lose_nothing(method):
     years = np.arange(1990, 2021, dtype=np.float32)
     X, y = np.column_stack([years, years**2]), np.sin(years / 9).astype(float)
     assert_close(fastgd.fit(X, y, method=method).theta, reference.least_squares(X, y), 1e-7)
+
+
+def small_but_real(kind, m):
+    """X whose columns vary, or differ, by about their rounding, and a y that depends on that."""
+    rng = np.random.default_rng(m)
+    other, noise = rng.normal(size=(2, m))
+    if kind == "durations":
+        start = rng.uniform(1.6e9, 1.7e9, m)
+        X = np.column_stack([start, start + rng.uniform(0, 600, m)]).astype(np.float32)
+        return X, (X[:, 1] - X[:, 0]) + 10 * noise
+    if kind == "whole numbers":
+        first, gap = rng.integers(0, 2**23, m), rng.integers(0, 3, m)
+        return np.column_stack([first, first + gap]).astype(np.float32), gap + noise / 20
+    X = np.column_stack([1.7e9 + rng.uniform(0, 600, m), other]).astype(np.float32)
+    return X, (X[:, 0] - X[0, 0]) / 200 + 100 * other + noise / 20
+
+
+@pytest.mark.parametrize("l2", [0, 1e-3])
+@pytest.mark.parametrize("m", [12, 5000])
+@pytest.mark.parametrize("kind", ["durations", "whole numbers", "ten minutes"])
+def test_variation_as_small_as_rounding_is_used_if_it_explains_y(kind, m, l2):
+    X, y = small_but_real(kind, m)
+    expected = reference.least_squares(X, y, l2=l2)
+    for result in (fastgd.fit(X, y, l2=l2), fastgd.Moments().update(X, y).fit(l2=l2)):
+        assert result.converged
+        assert_close(result.coef, expected[1:], 1e-6)
+
+
+@pytest.mark.parametrize("m", [12, 5000])
+def test_conjugate_gradients_say_that_they_cannot_settle_such_a_variation(m):
+    with pytest.warns(fastgd.ConvergenceWarning, match="method='gram'"):
+        fastgd.fit(*small_but_real("durations", m), method="fused")
+
+
+def test_three_years_in_float16():
+    assert_close(fastgd.fit(np.float16([2023, 2024, 2025]), [10, 12, 14]).coef, [2])
+
+
+def test_each_target_has_its_own_say():
+    X, y = small_but_real("durations", 300)
+    unrelated = np.random.default_rng(0).normal(size=300)
+    both = fastgd.fit(X, np.column_stack([y, unrelated])).coef
+    assert_close(both.T, [fastgd.fit(X, y).coef, fastgd.fit(X, unrelated).coef], 1e-6)
+    assert np.abs(both[:, 1]).max() < 1e-8
+
+
+def test_descent_takes_the_columns_as_they_are():
+    X, y = small_but_real("ten minutes", 50)
+    expected = reference.descend(X.astype(float) - X[0], y, 0.5, 30, standardize=True)[0][-1]
+    assert_close(fastgd.fit(X, y, 0.5, 30, standardize=True).coef, expected[1:], 1e-6)
+
+
+def test_rounding_that_built_up_or_was_scaled_up_is_not_fitted():
+    rng = np.random.default_rng(0)
+    parts, noise = rng.random((500, 50), np.float32), rng.normal(size=500)
+    shares = np.asfortranarray(parts / parts.sum(axis=1, keepdims=True))
+    assert fastgd.fit(np.column_stack([shares.sum(axis=1), parts[:, 0]]), noise).coef[0] == 0
+    A = rng.normal(100, 1, (500, 2)).astype(np.float32)
+    X = np.column_stack([A, A.sum(axis=1)])
+    X = (X - X.mean(axis=0)) / X.std(axis=0)
+    assert np.abs(fastgd.fit(X, X[:, 0] + noise).coef).max() < 2
