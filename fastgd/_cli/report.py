@@ -26,8 +26,14 @@ def as_text(result: FitResult, table: Table, limit: float, examples: Floats) -> 
         ("rows", f"{table.rows:,}{dropped}"),
         ("features", ", ".join(table.features)),
         ("target", table.target),
-        *([("not used", ", ".join(table.ignored))] if table.ignored else []),
-        *(("left out", note) for note in table.notes),
+    ]
+    if table.ignored:
+        lines.append(("not used", ", ".join(table.ignored)))
+    lines += [("left out", note) for note in table.notes]
+    if table.kept_labels:
+        labels = ", ".join(map(repr, table.kept_labels))
+        lines.append(("kept", f"rows labelled {labels}: they do not add up as totals do"))
+    lines += [
         ("equation", f"{table.target} = {result.intercept:.{digits}g}{equation}"),
         ("cost", f"{result.cost:.7g}"),
         ("R^2", f"{result.score(table.X, table.y):.6f}"),
@@ -60,6 +66,7 @@ def as_json(result: FitResult, table: Table, limit: float, examples: Floats) -> 
         "rows": table.rows,
         "dropped_rows": table.dropped,
         "left_out": table.notes,
+        "kept_labels": table.kept_labels,
         "score": result.score(table.X, table.y),
         "limit": limit,
         "predictions": result.predict(examples),

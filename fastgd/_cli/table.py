@@ -1,7 +1,7 @@
 """The numbers to fit: the rows themselves while they are few, and then their moments."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,13 +28,14 @@ class Table(NamedTuple):
     features: list[str]
     target: str
     drawn: Floats  # a row for each feature and the target: all the values, or a sample for Moments
-    ignored: list[str]  # columns
-    dropped: int  # rows, at the user's request
-    notes: list[str]  # on other lines that were left out
+    ignored: Sequence[str] = ()  # columns
+    dropped: int = 0  # rows, at the user's request
+    notes: Sequence[str] = ()  # on other lines that were left out
+    kept_labels: Sequence[str] = ()  # such as "total", on rows that were taken for data
 
     @classmethod
     def of(cls, values: Floats, features: list[str], target: str) -> "Table":
-        return cls(values[:-1].T, values[-1], values.shape[1], features, target, values, [], 0, [])
+        return cls(values[:-1].T, values[-1], values.shape[1], features, target, values)
 
 
 def gather(batches: Iterable[tuple[Floats, int]], selection: Selection, *, sample: bool) -> Table:
@@ -55,8 +56,13 @@ def gather(batches: Iterable[tuple[Floats, int]], selection: Selection, *, sampl
         values = np.hstack(held)
         table = Table.of(values, features, target)._replace(X=_features(values, selection))
     else:
-        table = Table(moments, None, rows, features, target, reservoir.sample(), [], 0, [])
-    return table._replace(ignored=selection.ignored, dropped=dropped, notes=selection.notes)
+        table = Table(moments, None, rows, features, target, reservoir.sample())
+    return table._replace(
+        ignored=selection.ignored,
+        dropped=dropped,
+        notes=selection.notes,
+        kept_labels=list(selection.kept_labels),
+    )
 
 
 def _features(values: Floats, selection: Selection) -> Named:

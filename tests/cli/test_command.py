@@ -83,6 +83,7 @@ SAME = {
     "row numbers as R writes them": each_line(lambda n, line: f'"{n}",{line}' if n else line),
     "named row numbers": each_line(lambda n, line: f"{n or 'Id'},{line}"),
     "comments": "# made up\n# in 2031\n" + CLEAN,
+    "many comments with numbers": "# gain 1 2 3 4\n" * 100 + CLEAN,
     "a comment of one word and no header": "# houses\n" + BARE.replace(",", " "),
     "a header as NumPy writes it": "# " + CLEAN.replace(",", " "),
     "row numbers saved twice": each_line(lambda n, x: f"{n or ''},{n or 'Unnamed: 0'},{x}"),
@@ -181,12 +182,17 @@ def test_errors_are_one_line(fastgd, arguments, content, complaint):
     ("content", "mark", "readings"),
     [
         ("x;y\n850;85.000\n1.200;120.000\n950;95.000\n", ".", "1.2 .* 1200"),
+        ("x,y\n8,800\n12,1.200\n9,900\n", ".", "1.2 .* 1200"),
         ('x,y\n8.5,850\n12,"1,200"\n9.5,950\n', ",", "1.2 .* 1200"),
     ],
 )
 def test_a_mark_that_may_group_thousands_gives_both_readings(fastgd, content, mark, readings):
     assert re.search(f"--decimal .*{readings}", fastgd("fit data.csv", content, fails=True))
     assert_close(fastgd(f"fit data.csv --json --thousands {mark}", content)["coef"], [100])
+
+
+def test_whole_numbers_far_above_three_decimals_are_doubtful(fastgd):
+    assert "--thousands" in fastgd("fit data.csv", "x,y\n1,850\n2,1.255\n3,1.731\n", fails=True)
 
 
 def test_three_decimals_are_no_cause_for_doubt(fastgd):
@@ -214,6 +220,88 @@ def test_labelled_rows_are_left_out_if_they_add_up(fastgd, request, in_pieces, r
     assert_close(result["theta"], [1, 2])
     assert result["rows"] == 6
     assert result["left_out"] == ([f"{left_out}: totals of other rows"] if left_out else [])
+
+
+@pytest.mark.parametrize(
+    ("rows", "left_out", "kept"),
+    [
+        ([*SHOPS[0], *SHOPS[1], "Mean,4.3,9.7"], "line 8", []),
+        (
+            [*SHOPS[0], "Total Recall,5,11", *SHOPS[1][1:], "Total,26,58"],
+            "line 8",
+            ["total recall"],
+        ),
+        ([*SHOPS[0], "Total,5,11", *SHOPS[1][1:], "Total,26,58"], "line 8", ["total"]),
+        (
+            [
+                *SHOPS[0],
+                "A Total,7,17",
+                *SHOPS[1][:2],
+                "B Total,11,24",
+                "AB Total,18,41",
+                SHOPS[1][2],
+            ],
+            "line 5, line 8, line 9",
+            [],
+        ),
+    ],
+    ids=["a rounded mean", "a title", "a namesake", "nested"],
+)
+def test_totals_are_told_from_data_with_like_labels(fastgd, rows, left_out, kept):
+    result = fastgd("fit data.csv --features x --json", "\n".join(["shop,x,y", *rows]))
+    assert_close(result["theta"], [1, 2])
+    assert result["rows"] == 6
+    assert (result["left_out"], result["kept_labels"]) == (
+        [f"{left_out}: totals of other rows"],
+        kept,
+    )
+
+
+@pytest.mark.parametrize("spread", [0.003, 0.3])
+def test_a_category_called_average_is_data(fastgd, spread):
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(1000, 1000 * spread, (2, 3000)).round(1)
+    table = pd.DataFrame({"kind": rng.choice(["Good", "Average"], 3000), "x": x, "y": y})
+    report = fastgd("fit data.csv --features x", table.to_csv(index=False))
+    assert re.search(r"rows +3,000\n.*kept +rows labelled 'average'", report, re.DOTALL)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [*SHOPS[0], "Total Recall,8,17", *SHOPS[1]],
+        [*SHOPS[0], "North Total,70,170", *SHOPS[1]],
+        [*SHOPS[0], "Average,5,11", *SHOPS[1][1:], ",26,58"],
+    ],
+    ids=["only the target adds up", "nothing adds up", "no label"],
+)
+def test_a_row_that_may_be_a_total_is_asked_about(fastgd, rows):
+    content = "\n".join(["shop,x,y", *rows])
+    assert "--skip-footer 0" in fastgd("fit data.csv --features x", content, fails=True)
+    assert fastgd("fit data.csv --features x --json --skip-footer 0", content)["rows"] == 7
+
+
+@pytest.mark.parametrize("header", ["", "tag,x,y\n", "#tag,x,y\n", "#,x,y\n"])
+def test_rows_that_start_with_a_hash_are_data(fastgd, header):
+    result = fastgd("fit data.csv --features 2 --json", f"{header}#1,1,3\n#2,2,5\nc,4,9\nd,5,11\n")
+    assert (result["rows"], result["left_out"]) == (4, [])
+
+
+def test_a_counting_column_stays_if_it_is_the_only_feature_or_is_named_as_a_quantity(fastgd):
+    assert fastgd("fit data.csv --json", ",id,y\n0,1,3\n1,2,5\n2,3,7\n")["feature_names"] == ["id"]
+    content = "rows,x,y\n1,1,3\n2,5,5\n3,2,7\n4,4,4\n"
+    assert fastgd("fit data.csv --json", content)["feature_names"] == ["rows", "x"]
+
+
+def test_partitions_keep_their_types(fastgd):
+    table = pd.DataFrame({"x": [1, 2, 4, 3, 7, 5], "new": [True, False] * 3})
+    table["zone"] = pd.Categorical([10, 10, 20, 20, 35, 35])
+    table["y"] = 1 + 2 * table.x + 5 * table.new
+    table.to_parquet("sales", partition_cols=["new", "zone"])
+    result = fastgd("fit sales --json")
+    assert result["feature_names"] == ["x", "new"]
+    assert_close(result["theta"], [1, 2, 5])
+    assert "holds categories" in fastgd("fit sales --features x,zone", fails=True)
 
 
 @pytest.mark.parametrize(("row", "rows"), [("Total,7,17", 1500), ("total,5,11", 2000)])

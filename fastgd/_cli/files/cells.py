@@ -65,31 +65,41 @@ def checked(batches: Iterable[Batch], selection: Selection) -> Iterator[tuple[Fl
         with np.errstate(all="ignore"):
             kept = totals.take(batch)
             values, lost = _complete_rows(batch, kept, selection)
-        if values.size:
-            last = values[:, -1], batch.place(len(kept) - 1)
+        if len(kept):
+            last = batch, values[:, -1] if values.size else None
         rows += values.shape[1]
         yield values, lost
-        if totals.crowded():
-            yield _released(totals.settle(), selection)
-    released = totals.settle() if totals else []
-    if not (totals and (rows or released)):
+        if released := totals.released():
+            rows += len(released)
+            yield _released(released, selection)
+    if totals is not None:
+        with np.errstate(all="ignore"):
+            totals.judge()
+        released = totals.released()
+    if totals is None or not (rows or released):
         raise Empty("the file has no complete rows of numbers.")
     if request.skip_footer is None:
-        with np.errstate(all="ignore"):
-            unlabelled = rows and not batch.labels and totals.ends_in_unlabelled_total(last[0])
-        end = batch.place(len(kept) - 1) if len(kept) else ""
-        lone = [row for row in released if row.word == "total"]
-        if unlabelled or [row.place for row in lone] == [end]:
-            raise ValueError(
-                f"{last[1] if unlabelled else end} looks like a row of totals. Pass "
-                "--skip-footer 1 to leave it out, or --skip-footer 0 to keep it."
-            )
+        _refuse_doubtful_totals(totals, *last)
     if released:
         yield _released(released, selection)
     if totals.count:
         more = totals.count - len(totals.left_out)
         places = ", ".join(totals.left_out) + (f" and {more:,} more" if more else "")
         selection.note(f"{places}: totals of other rows")
+    selection.kept_labels.update(dict.fromkeys(totals.kept))
+
+
+def _refuse_doubtful_totals(totals: Totals, last_batch: Batch, last_row: Floats | None) -> None:
+    last = last_batch.values.shape[1] - 1
+    place, end = totals.doubtful, last_batch.place(last)
+    if last_row is not None and last not in last_batch.labels:
+        with np.errstate(all="ignore"):
+            place = end if totals.ends_in_unlabelled_total(last_row) else place
+    if place:
+        remedy = "Pass --skip-footer 1 to leave it out" if place == end else "Remove it"
+        raise ValueError(
+            f"{place} looks like a row of totals. {remedy}, or pass --skip-footer 0 to keep it."
+        )
 
 
 def _with_constants(batch: Batch, selection: Selection) -> Batch:

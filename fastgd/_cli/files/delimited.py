@@ -24,7 +24,7 @@ from fastgd._types import Floats
 
 _UNNAMED = re.compile(r"(Unnamed: \d+)?")  # as pandas saves a column that it read with no name
 _ROW_NUMBERS = re.compile(
-    r"(row[ _.]?)?(id|index|no\.?|nr\.?|num(ber)?)|rows?|rownames", re.IGNORECASE
+    r"(row[ _.]?)?(id|index|no\.?|nr\.?)|row[ _.]?(num|number|names)?", re.IGNORECASE
 )
 _MAYBE_THOUSANDS = r"^\s*[+-]?[1-9]\d{0,2}\.\d{3}\s*$"
 _MOST_THREADS = 8  # one thread decodes the text, and cannot feed more
@@ -70,7 +70,8 @@ def _refuse_doubtful_points(first: Rows, line: int, chosen: list[int], dialect: 
     """Ask about cells such as 1.200, if none shows that the point is a decimal mark.
 
     Files with semicolons mostly come from places where it is not. In other files the doubt is
-    raised only by 850 beside 1.200, which no program would write for decimals.
+    raised only by 850 beside 1.200, which no program would write for decimals, or by whole numbers
+    that are all above the others, as 850 is above 1.255.
     """
     doubt = None
     for column in (first.cells[j] for j in chosen):
@@ -80,8 +81,12 @@ def _refuse_doubtful_points(first: Rows, line: int, chosen: list[int], dialect: 
         cells = column.filter(pointed)
         if not pc.all(pc.match_substring_regex(cells, _MAYBE_THOUSANDS)).as_py():
             return
-        whole = pc.any(pc.match_substring_regex(column, r"^\s*[1-9]\d{0,2}\s*$")).as_py()
-        if dialect.delimiter == ";" or (whole and pc.any(pc.ends_with(cells, "0")).as_py()):
+        whole = column.filter(pc.match_substring_regex(column, r"^\s*[1-9]\d{0,2}\s*$"))
+        mixed = len(whole) and (
+            pc.any(pc.ends_with(cells, "0")).as_py()
+            or to_numbers(whole, Request()).min() > max(to_numbers(cells, Request()).max(), 99)
+        )
+        if dialect.delimiter == ";" or mixed:
             doubt = doubt or (pc.indices_nonzero(pointed)[0].as_py(), cells[0].as_py().strip())
     if doubt:
         row, text = doubt
@@ -136,6 +141,7 @@ def _name_columns(
     """Names for the columns that hold anything, those to use by default, and their places."""
     names: list[str] = []
     usual: list[int] = []
+    counters: list[int] = []  # columns that only number the rows
     kept = []
     for j, column in enumerate(cells):
         name = " ".join(header[j].split()) if header else ""
@@ -151,10 +157,13 @@ def _name_columns(
                 f"column {j + 1} has values but no name in the header. "
                 "Choose the columns with --features and --target."
             )
-        spare = len(cells) > 2 and j < len(cells) - 1  # neither the only feature nor the target
-        if not (spare and _ROW_NUMBERS.fullmatch(name) and _counts_rows(column, request)):
-            usual.append(len(names))
+        if _ROW_NUMBERS.fullmatch(name) and _counts_rows(column, request):
+            counters.append(len(names))
+        usual.append(len(names))
         names.append(f"column{len(kept)}" if unnamed else name)
+    for j in counters:
+        if len(usual) > 2 and j != usual[-1]:  # it is neither the only feature nor the target
+            usual.remove(j)
     return names, usual, kept
 
 

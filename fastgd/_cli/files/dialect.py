@@ -45,11 +45,11 @@ def find_dialect(lines: list[str], request: Request) -> Dialect:
     """From the lines below the skipped ones, take the delimiter that yields the most numbers."""
     candidates = [request.delimiter] if request.delimiter else _DELIMITERS
     splits = {delimiter: _split(lines, request.skip, delimiter) for delimiter in candidates}
-    delimiter = max(splits, key=lambda delimiter: _merit(splits[delimiter]))
+    delimiter = max(splits, key=lambda delimiter: _merit(_uncommented(splits[delimiter])))
     rows = splits[delimiter]
     if not rows:
         raise Empty(f"the file has no rows from line {request.skip + 1} on.")
-    width = _usual_width(rows)
+    width = _usual_width(_uncommented(rows))
     if width > _MOST_COLUMNS:
         raise ValueError(
             f"the file has {width:,} columns, and the limit for text is {_MOST_COLUMNS:,}. "
@@ -75,9 +75,23 @@ def find_dialect(lines: list[str], request: Request) -> Dialect:
     return Dialect(delimiter, (first + [""] * width)[:width], width, line, comments)
 
 
+def _uncommented(rows: list[Row]) -> list[Row]:
+    """The rows that do not start with #, or all of them if that leaves none."""
+    return [row for row in rows if not row[1][0].startswith("#")] or rows
+
+
 def _without_comments(rows: list[Row], width: int, delimiter: str) -> tuple[list[Row], bool]:
-    """Drop leading lines that start with #, and say if any were. The last may be a header."""
-    count = next((i for i, (_, cells) in enumerate(rows) if not cells[0].startswith("#")), 0)
+    """Drop leading lines that start with #, and say if any were. The last may be a header.
+
+    If the first column holds text, a whole row such as ``#1,2,5`` is data.
+    """
+    first_is_text = not any(_is_number(cells[0]) for _, cells in rows)
+
+    def is_comment(cells: list[str]) -> bool:
+        is_row = first_is_text and len(cells) == width and any(map(_is_number, cells))
+        return cells[0].startswith("#") and not (is_row and cells[0] != "#")
+
+    count = next((i for i, (_, cells) in enumerate(rows) if not is_comment(cells)), 0)
     if count and any(map(_is_number, rows[count][1])):  # so that row is no header
         line, cells = rows[count - 1]
         if delimiter == SPACES and cells[0] == "#" and len(cells) == width + 1:

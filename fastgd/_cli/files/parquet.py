@@ -58,9 +58,11 @@ def _written_schema(metadata: Any) -> Any:
 
 def _choose_fields(schema: Any, selection: Selection) -> list[Any]:
     pandas, names = schema.pandas_metadata or {}, schema.names
-    order = [str(column.get("field_name")) for column in pandas.get("columns", [])]
+    kinds = {str(c.get("field_name")): c.get("pandas_type") for c in pandas.get("columns", [])}
+    categorical = {name for name, kind in kinds.items() if kind == "categorical"}
     usual = [j for j, name in enumerate(names) if name not in pandas.get("index_columns", [])]
-    fields = [schema.field(j) for j in selection.choose(names, usual, order=order)]
+    chosen = selection.choose(names, usual, order=list(kinds), categorical=categorical)
+    fields = [schema.field(j) for j in chosen]
     counts = Counter(names)
     for field in fields:
         if counts[field.name] > 1:

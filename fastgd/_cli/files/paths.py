@@ -47,9 +47,14 @@ def expand(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
 def partitions(paths: Sequence[str]) -> list[dict[str, str]]:
     """For each file, the columns that folders such as ``year=2026`` give, if they vary at all."""
     pairs = [(part.partition("=") for part in Path(path).parent.parts) for path in paths]
-    found = [{unquote(key): unquote(value) for key, is_, value in parts if is_} for parts in pairs]
+    found = [{unquote(key): _cell(value) for key, is_, value in parts if is_} for parts in pairs]
     constant = {key for key, value in found[0].items() if all(f.get(key) == value for f in found)}
     return [{key: value for key, value in f.items() if key not in constant} for f in found]
+
+
+def _cell(value: str) -> str:
+    """The text of a folder's value, with booleans as numbers."""
+    return {"false": "0", "true": "1"}.get(value.lower(), unquote(value))
 
 
 def _refuse_versioned(paths: Iterable[str]) -> None:

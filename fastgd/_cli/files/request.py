@@ -1,7 +1,7 @@
 """What the user asked for, and which columns that means."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 
@@ -66,6 +66,7 @@ class Selection:
         self.chosen: list[str] = []  # the features and then the target
         self.ignored: list[str] = []
         self.notes: list[str] = []  # what was left out, for the report
+        self.kept_labels: dict[str, None] = {}  # such as "total", on rows that are data
         self.precision: dict[str, float] = {}  # of columns that are stored in narrow floats
         self.path = ""  # of the present file, if there are several
         self.partition: dict[str, str] = {}  # the columns that the present file's folders give
@@ -83,15 +84,17 @@ class Selection:
         usual: list[int],
         places: list[int] | None = None,
         order: Sequence[str] = (),
+        categorical: Collection[str] = (),
     ) -> list[int]:
         """The columns to read from a file with these ``names``.
 
         ``usual`` is those to use by default. A file with no header gives its columns' ``places``.
         The partition's columns of numbers come first, unless the file gives the table's ``order``.
+        Those that it says are ``categorical`` count as text.
         """
         self._check_places(places)
         everything = names + [name for name in self.partition if name not in names]
-        given = range(len(names), len(everything))
+        given = [j for j in range(len(names), len(everything)) if everything[j] not in categorical]
         usual = [*(j for j in given if _is_number(self.partition[everything[j]])), *usual]
         rank = {name: place for place, name in enumerate(order)}
         usual.sort(key=lambda j: rank.get(everything[j], -1))
@@ -101,6 +104,9 @@ class Selection:
             for place, j in enumerate(columns)
             if j >= len(names)
         }
+        for name in (everything[j] for j in columns[:-1] if j >= len(names)):
+            if name in categorical:
+                raise ValueError(f"column {name!r} holds categories, not numbers. Leave it out.")
         if len(self.constants) == len(columns):
             raise ValueError("only the folders' names are chosen. Choose a column of the file too.")
         return [j for j in columns if j < len(names)]

@@ -26,7 +26,8 @@ def read_runs(text: TextIO, request: Request) -> tuple[Dialect, Iterator[str]]:
         if not (line := _read_line(text)):
             break
         head.append(line.removeprefix("\ufeff"))
-        filled += any(map(str.isalnum, line))
+        if not head[-1].startswith("#") or size >= _HEAD_CHARACTERS:  # comments do not count
+            filled += any(map(str.isalnum, line))
         size += len(line)
     csv.field_size_limit(_LONGEST_LINE + _LONGEST_CELL)
     dialect = find_dialect(head, request)

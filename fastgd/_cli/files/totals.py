@@ -1,5 +1,12 @@
-"""Rows that sum up other rows, and so are no data."""
+"""Rows that sum up other rows, and so are no data.
 
+A label such as "Total" or "Average" proves nothing, since it may name a film or a category. So
+labelled rows are held back, and compared with the sums and means of the rows around them.
+"""
+
+import re
+from collections import Counter
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,93 +16,179 @@ from fastgd._types import Floats, Numbers
 
 WORDS = ("total", "sum", "average", "mean")
 LABEL = r"(?i)^\W*(sum|average|mean)\W*$|\b(sub)?totals?\b"  # such as "Mean" or "North Total"
+_SURELY_TOTAL = re.compile(
+    r"totals?\W*$|^\W*sum\W*$"
+)  # unless it recurs, as a category's name does
 
+_ROUGHLY = 1e-2  # the relative error that rounding the parts may leave in their sum
+_CLOSELY = 1e-4  # the same, for a row that has no label to speak for it
 _FEWEST_TO_TOTAL = 4  # rows above an unlabelled total: with fewer, 1 + 2 + 3 = 6 happens by chance
-_MOST_HELD = 10_000  # labelled rows, after which each word is taken to mean what it has so far
+_MOST_HELD = 1000  # labelled rows to hold back before judging them
+_FEWEST_TO_GENERALISE = 10  # rows of one label, whose verdict then stands for its later rows
+_MOST_NESTED = 200  # subtotals that one total of a higher level may span
+_MOST_REPORTED = 5
+
+# How well a row matches some run of other rows.
+_NO, _PARTLY, _FULLY, _AS_GRAND_TOTAL = range(4)
 
 
 class Held(NamedTuple):
-    """A row with a label such as "Total", which may also be the name of a category."""
+    """A labelled row that has not been judged yet."""
 
-    word: str
+    label: str  # in lower case
     place: str
     values: Floats
-    cells: list[Any]
-    above: Floats  # the count and the sums of the unlabelled rows above it
+    cells: list[Any]  # as they are in the file, in case one is to be complained of
+    above: Floats  # the count and the sums of the data above it, without other held rows
 
 
 class Totals:
-    """Holds back the labelled rows of one file, until it is known whether they add up."""
+    """Sorts the labelled rows of one file into totals and data."""
 
     def __init__(self, width: int) -> None:
-        self.left_out: list[str] = []  # the places of the first few
-        self.count = 0  # of those that are left out
-        self.sums = np.zeros(1 + width)  # the count and the sums of the unlabelled rows so far
+        self.left_out: list[str] = []  # the places of the first few totals
+        self.count = 0  # of all the totals
+        self.kept: list[str] = []  # the first few labels that turned out to be data
+        self.doubtful: str | None = None  # the place of the first such row that may be a total
+        self._sums = np.zeros(1 + width)  # the count and the sums of the data so far
+        self._last_total = self._sums  # the same, at the last total that has been judged
         self._held: list[Held] = []
-        self._verdicts: dict[str, bool] = {}
+        self._released: list[Held] = []
+        self._is_total: dict[str, bool] = {}
 
     def take(self, batch: Batch) -> Numbers:
         """Add a batch, and return which of its rows to keep now."""
         values = batch.values
         keep, start = np.ones(values.shape[1], bool), 0
-        for row, label in sorted(batch.labels.items()):
-            word = _word(label)
-            if self._verdicts.get(word) is False:
+        for row, text in sorted(batch.labels.items()):
+            label = text.strip().lower()
+            if self._is_total.get(label) is False:
                 continue
             self._add(values[:, start:row])
             keep[row], start = False, row + 1
-            if word in self._verdicts:
+            if label in self._is_total:
                 self.count += 1
-            else:
-                cells = [column[row].as_py() for column in batch.cells]
-                held = Held(word, batch.place(row), values[:, row].copy(), cells, self.sums)
-                self._held.append(held)
+                self._last_total = self._sums
+                continue
+            cells = [column[row].as_py() for column in batch.cells]
+            held = Held(label, batch.place(row), values[:, row].copy(), cells, self._sums)
+            self._held.append(held)
+            if len(self._held) > _MOST_HELD:
+                self.judge()
         self._add(values[:, start:])
         return keep
 
-    def crowded(self) -> bool:
-        return len(self._held) > _MOST_HELD
+    def released(self) -> list[Held]:
+        """The rows that have turned out to be data since the last call."""
+        rows, self._released = self._released, []
+        return rows
 
-    def settle(self) -> list[Held]:
-        """Leave out the rows of each word that mostly add up, and return the others."""
+    def judge(self) -> None:
+        """Decide about the rows that are held."""
         held, self._held = self._held, []
-        edges = [np.zeros_like(self.sums), *(row.above for row in held), self.sums]
-        votes: dict[str, list[bool]] = {}
-        for row, before, after in zip(held, edges, edges[2:], strict=False):
-            groups = row.above - before, row.above, after - row.above, self.sums - row.above
-            votes.setdefault(row.word, []).append(any(_sums_up(row.values, g) for g in groups))
-        self._verdicts |= {word: 2 * sum(cast) >= len(cast) for word, cast in votes.items()}
-        totals = [row.place for row in held if self._verdicts[row.word]]
-        self.left_out, self.count = [*self.left_out, *totals][:5], self.count + len(totals)
-        return [row for row in held if not self._verdicts[row.word]]
+        if not held:
+            return
+        # First suppose that all are totals. Then try those that fail again, with the rest as data.
+        is_total = np.ones(len(held), bool)
+        matches = np.zeros(len(held), int)
+        occurrences = Counter(row.label for row in held)
+        for attempt in range(2):
+            to_try = ~is_total if attempt else is_total
+            matches = np.maximum(matches, self._matches(held, ~is_total, to_try))
+            votes = Counter(row.label for row, m in zip(held, matches, strict=True) if m >= _FULLY)
+            by_vote = np.array([2 * votes[row.label] > occurrences[row.label] for row in held])
+            is_total = by_vote | (matches == _AS_GRAND_TOTAL)
+
+        suspects = Counter(row.label for row, m in zip(held, matches, strict=True) if m)
+        of_data = np.zeros_like(self._sums)
+        for row, total in zip(held, is_total, strict=True):
+            count = occurrences[row.label]
+            if count >= _FEWEST_TO_GENERALISE:
+                self._is_total[row.label] = 2 * votes[row.label] > count
+            if total:
+                self.count += 1
+                self.left_out = [*self.left_out, row.place][:_MOST_REPORTED]
+                self._last_total = row.above + of_data
+                continue
+            of_data += _count_and_sums(row.values[:, None])
+            self._released.append(row)
+            self.kept = list(dict.fromkeys([*self.kept, row.label]))[:_MOST_REPORTED]
+            by_name = "subtotal" in row.label or (count == 1 and _SURELY_TOTAL.search(row.label))
+            if by_name or 2 * suspects[row.label] > count:
+                self.doubtful = self.doubtful or row.place
+        self._sums = self._sums + of_data
 
     def ends_in_unlabelled_total(self, last: Floats) -> bool:
         """Whether the last row that was kept sums up all the others."""
-        above = self.sums - np.append(1, last)
-        summed, averaged = _matches(last, above)
-        return bool(above[0] >= _FEWEST_TO_TOTAL and summed.any() and (summed | averaged).all())
+        count, sums = self._sums[0] - 1, self._sums[1:] - last
+        summed = np.isclose(last, sums, _CLOSELY, 0) & (last != 0)
+        averaged = np.isclose(last * count, sums, _ROUGHLY, 0)
+        return bool(count >= _FEWEST_TO_TOTAL and summed.any() and (summed | averaged).all())
 
     def _add(self, values: Floats) -> None:
-        sums = values.sum(axis=1)
-        if not np.isfinite(sums).all():
-            sums = np.where(np.isfinite(values), values, 0).sum(axis=1)
-        self.sums = self.sums + np.append(values.shape[1], sums)
+        self._sums = self._sums + _count_and_sums(values)
+
+    def _matches(self, held: list[Held], is_data: Numbers, to_try: Numbers) -> Numbers:
+        """How well each row ``to_try`` matches, if the other held rows are data as given."""
+        own = np.array([_count_and_sums(row.values[:, None]) for row in held])
+        own[~is_data] = 0
+        above = np.array([row.above for row in held]) + own.cumsum(axis=0) - own
+        everything = self._sums + own.sum(axis=0)
+        # Totals cut the data into runs. These are the sums of all that is above each cut.
+        cuts = np.vstack([self._last_total, above[~is_data], everything])
+        cuts_before = 1 + np.cumsum(~is_data) - ~is_data
+        occurrences = Counter(row.label for row in held)
+
+        matches = np.zeros(len(held), int)
+        for i in np.flatnonzero(to_try):
+            row, before = held[i], cuts_before[i]
+            lone = occurrences[row.label] == 1
+            after = before if is_data[i] else before + 1
+            runs = np.array([above[i] - cuts[before - 1], cuts[after] - above[i] - own[i]])
+            if not runs[0, 0]:  # it is directly below another total, and may span several
+                runs = np.vstack([runs, above[i] - cuts[max(before - _MOST_NESTED, 0) : before]])
+            matches[i] = _match(row, runs, lone)
+            others = everything - own[i]
+            if above[i, 0] in (0, others[0]):  # it is above or below all of the data
+                match = _match(row, others[None], lone)
+                grand = match == _FULLY and others[0] > 1 and not _is_mean(row.label)
+                matches[i] = _AS_GRAND_TOTAL if grand else max(matches[i], match)
+        return matches
 
 
-def _word(label: str) -> str:
-    return next(word for word in WORDS if word in label.lower())
+def _count_and_sums(values: Floats) -> Floats:
+    sums = values.sum(axis=1)
+    if not np.isfinite(sums).all():
+        sums = np.where(np.isfinite(values), values, 0).sum(axis=1)
+    return np.concatenate([[values.shape[1]], sums])
 
 
-def _matches(values: Floats, group: Floats) -> tuple[Numbers, Numbers]:
-    """Which values are the sums of a group of rows, and which are their means, once rounded."""
-    count, sums = group[0], group[1:]
-    summed = np.isclose(values, sums, rtol=1e-4, atol=0) & (values != 0)
-    return summed, np.isclose(values * count, sums, rtol=1e-2, atol=0) & (count > 0)
+def _is_mean(label: str) -> bool:
+    return "total" not in label and "sum" not in label
 
 
-def _sums_up(values: Floats, group: Floats) -> bool:
-    """Whether every number in the row is a sum or a mean, or at least the target is a sum."""
-    summed, averaged = _matches(values, group)
-    filled = np.isfinite(values)
-    matching = (summed | averaged)[filled]
-    return bool(filled.any() and (matching.all() or (group[0] > 1 and summed[-1])))
+def _match(row: Held, runs: Floats, lone: bool) -> int:
+    """How well a row matches the best of some runs of rows, each given as a count and sums.
+
+    It matches fully if each of its numbers is a sum or a mean, to the digits that it shows. It
+    matches partly if its target is a sum or, for a ``lone`` label, if it is roughly the mean.
+    """
+    filled = np.isfinite(row.values)
+    if not filled.any():
+        return _NO
+    values, count, sums = row.values[filled], runs[:, :1], runs[:, 1:][:, filled]
+    last_digit = [Decimal(f"{value:.12g}").as_tuple().exponent for value in values]
+    rounding = 10.0 ** np.array(last_digit, float) / 2
+
+    error, several = np.abs(values - sums), count > 1
+    equal = (count == 1) & (error <= 1e-9 * np.abs(values))
+    summed = several & (values != 0) & (error <= np.maximum(rounding, _ROUGHLY * np.abs(sums)))
+    mean_error = np.abs(values * count - sums)
+    averaged = several & (mean_error <= rounding * count)
+    fully = (equal | summed | averaged).all(axis=1)
+    if not _is_mean(row.label):
+        fully &= (equal | summed).any(axis=1)
+    if fully.any():
+        return _FULLY
+    roughly_mean = (several & (mean_error <= _ROUGHLY * np.abs(sums))).all(axis=1)
+    return _PARTLY if (filled[-1] and summed[:, -1].any()) or (lone and roughly_mean.any()) else _NO
