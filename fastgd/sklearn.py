@@ -95,7 +95,7 @@ class GDRegressor(RegressorMixin, BaseEstimator):
             checks = {"multi_output": True, "y_numeric": True, **_CHECKS}
             X, y = validate_data(self, X, y, skip_check_array=skip, **checks)
         # Not get_params(), which gives a subclass's parameters.
-        options = {name: getattr(self, name) for name in _DEFAULTS}
+        options = {name: getattr(self, name, default) for name, default in _DEFAULTS.items()}
         self.result_ = fastgd.fit(X, y, sample_weight=sample_weight, **options)
         self.n_features_in_ = len(self.result_.coef)
         self.coef_ = np.array(self.result_.coef.T)
@@ -107,12 +107,24 @@ class GDRegressor(RegressorMixin, BaseEstimator):
         """Return ``X @ coef_.T + intercept_``, which is lazy for Dask data."""
         check_is_fitted(self)
         if is_dask(X):
-            names = self.result_.feature_names
-        else:
-            names, skip = None, _is_table(X) or _is_plain(X, 2)
-            X = validate_data(self, X, reset=False, skip_check_array=skip, **_CHECKS)
-        model = LinearModel(np.asarray(self.coef_, float).T, self.intercept_, names)
-        return model.predict(X, self.threads)
+            return self._model(self.result_.feature_names).predict(X, self._threads())
+        skip = _is_table(X) or _is_plain(X, 2)
+        X = validate_data(self, X, reset=False, skip_check_array=skip, **_CHECKS)
+        return self._model(None).predict(X, self._threads())
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return R², averaged over the targets."""
+        if not is_dask(X):
+            return super().score(X, y, sample_weight)
+        check_is_fitted(self)
+        model = self._model(self.result_.feature_names)
+        return float(np.mean(model.score(X, y, self._threads(), sample_weight)))
+
+    def _model(self, names: tuple[str, ...] | None) -> LinearModel:
+        return LinearModel(np.asarray(self.coef_, float).T, self.intercept_, names)
+
+    def _threads(self) -> int | None:
+        return getattr(self, "threads", None)  # a subclass need not call __init__
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """An estimator that was stored before a parameter existed gets its default."""

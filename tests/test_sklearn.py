@@ -51,6 +51,22 @@ def test_a_subclass_can_fix_and_add_parameters():
     assert_close(clone(Shrunk()).fit(X, y).coef_, reference.least_squares(X, y, l2=5)[1:])
 
 
+def test_a_subclass_need_not_call_init():
+    class Bare(GDRegressor):
+        def __init__(self, l2=5.0):
+            self.l2 = l2
+
+    X, y = problem(50, 3)
+    assert_close(Bare().fit(X, y).predict(X), fastgd.fit(X, y, l2=5).predict(X))
+
+
+def test_one_intercept_can_replace_those_of_several_targets():
+    X, y = problem(20_000, 3)
+    model = GDRegressor().fit(X, np.column_stack([y, -y]))
+    model.intercept_ = 0.0
+    assert_close(model.predict(X), X @ model.coef_.T, scale=1)
+
+
 def test_it_takes_every_option_of_fit():
     options = set(inspect.signature(fastgd.fit).parameters) - {"X", "y", "sample_weight"}
     assert set(GDRegressor().get_params()) == options
@@ -92,3 +108,6 @@ def test_dask_data_is_never_gathered(frame, monkeypatch):
     assert_close(model.coef_, reference.least_squares(X, y)[1:])
     assert model.n_features_in_ == 3
     assert_close(dask.compute(model.predict(lazy))[0], X @ model.coef_ + model.intercept_)
+    w = np.arange(300.0)
+    expected = GDRegressor().fit(X, y).score(X, y, w)
+    assert_close(model.score(lazy, da.from_array(y, 100), da.from_array(w, 100)), expected)

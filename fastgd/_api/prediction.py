@@ -48,10 +48,11 @@ class LinearModel(NamedTuple):
             return float(predictions[0]) if self.coef.ndim == 1 else predictions[0]
         return predictions
 
-    def score(self, X: Any, y: Any, threads: int | None) -> Any:
-        several = np.size(self.intercept) > 1
+    def score(self, X: Any, y: Any, threads: int | None, sample_weight: Any = None) -> Any:
+        several = self.coef.size > len(self.coef)
         names = Wanted(self.feature_names, self.target_names if several else None)
-        data = planner.read_for_one_pass(open_data(X, y, None, read_threads(threads), names))
+        given = open_data(X, y, sample_weight, read_threads(threads), names)
+        data = planner.read_for_one_pass(given)
         source, theta = data.source, self._parameters()
         self._check_width((source.m, source.n))
         if source.k != len(theta):
@@ -66,7 +67,7 @@ class LinearModel(NamedTuple):
         return float(scores[0]) if data.columns.flat else scores
 
     def _parameters(self) -> Floats:
-        parameters = np.empty((np.size(self.intercept), 1 + len(self.coef)))
+        parameters = np.empty((self.coef.size // len(self.coef), 1 + len(self.coef)))
         parameters[:, 0], parameters[:, 1:] = self.intercept, self.coef.T
         return parameters
 
