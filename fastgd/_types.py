@@ -20,3 +20,4 @@ else:
     PerTarget = TypeVar("PerTarget")
 
 EPS = 2.0**-52
+TINY = 2.0**-1022  # the smallest normal number, for keeping a denominator above zero

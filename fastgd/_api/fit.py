@@ -95,7 +95,7 @@ def fit(
     Raises
     ------
     DivergenceError
-        If a step raises the cost.
+        If a step raises the cost, because ``alpha`` is above the largest stable rate.
 
     Warns
     -----
@@ -125,7 +125,7 @@ def fit_data(data: Data, objective: Objective, options: RunOptions, theta0: Any)
     if run.limit is not None:
         raise DivergenceError(run.limit, result, objective.standardize)
     if options.tol is not None and not (run.converged or run.stopped):
-        message = _shortfall(result, options.iters, objective.standardize)
+        message = _shortfall(result, options, objective.standardize)
         warnings.warn(message, ConvergenceWarning, stacklevel=3)
     return result
 
@@ -152,13 +152,13 @@ def _result(run: Run, alpha: float | None) -> FitResult[Any]:
     )
 
 
-def _shortfall(result: FitResult, iters: int, standardized: bool) -> str:
+def _shortfall(result: FitResult, options: RunOptions, standardized: bool) -> str:
     if result.alpha is not None:
         scaling = "" if standardized else "pass standardize=True, "
         remedy = f"Raise iters, {scaling}or leave alpha out to get the solution."
-    elif result.n_iter == iters:
+    elif result.n_iter == options.iters:
         remedy = "Raise iters."
     else:
-        other = ", or try method='gram'" if result.method == "fused" else ""
+        other = ", or try method='gram'" if options.method == "fused" else ""
         remedy = f"Some columns are nearly dependent: drop them or pass l2{other}."
     return f"The fit had not converged after {result.n_iter:,} steps. {remedy}"

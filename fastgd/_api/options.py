@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from fastgd._objective.loss import SQUARED_ERROR
 from fastgd._objective.objective import Objective
 from fastgd._objective.penalty import Penalty
 from fastgd._solvers.options import DEFAULT_TOL, RunOptions
@@ -20,7 +19,7 @@ def read_objective(fit_intercept: Any, l2: Any, standardize: Any = False) -> Obj
     else:
         intercept = _flag("fit_intercept", fit_intercept, "'auto', True or False")
     penalty = Penalty(_real("l2", l2, zero=True))
-    return Objective(SQUARED_ERROR, penalty, intercept, _flag("standardize", standardize))
+    return Objective(penalty, intercept, _flag("standardize", standardize))
 
 
 def read_run_options(

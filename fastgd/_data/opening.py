@@ -1,4 +1,4 @@
-"""The one function that opens any input, and so the one place that tells the kinds apart."""
+"""The one function that opens any input, whether it is in memory, in a file or on a cluster."""
 
 import abc
 import functools

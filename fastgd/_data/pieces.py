@@ -44,8 +44,7 @@ def weigh(piece: DataInMemory, function: Callable[[DataInMemory], Value]) -> Par
 
 def r_factor_of(piece: DataInMemory) -> RFactor:
     factor = piece.checked(tsqr, piece.source).standing_for(piece.source)
-    if piece.weights:
-        factor.m = piece.weights.rows
+    factor.m = piece.weights.rows if piece.weights else piece.source.m
     return factor
 
 

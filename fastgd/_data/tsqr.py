@@ -74,12 +74,16 @@ class _CholeskyQR:
         self.mean = statistics.mean
         self.y_mean, self.shift = self.mean[0, :k], self.mean[0, k:]
         variance = statistics.variance[k:]
-        self.scale, self.unit = column_scales(np.where(variance > UNDERFLOW**2, variance, 0.0))
-        self.root, self.inverse, self.weak, self.norm = _split(statistics.matrix(), self.unit)
+        self.scale, self.inverse_scale = column_scales(
+            np.where(variance > UNDERFLOW**2, variance, 0.0)
+        )
+        self.root, self.inverse, self.weak, self.norm = _split(
+            statistics.matrix(), self.inverse_scale
+        )
 
     def r_factor(self) -> RFactor:
         source, root, weak, k = self.source, self.root, self.weak, self.source.k
-        cross, variance = self.statistics.cross * self.unit, self.statistics.variance[:k]
+        cross, variance = self.statistics.cross * self.inverse_scale, self.statistics.variance[:k]
         slopes = self.inverse.apply(cross)
         unexplained = variance - dot(slopes, cross)
 
@@ -88,7 +92,7 @@ class _CholeskyQR:
             overlap, left = self._regress(weak, targets=False)
             features = root + (overlap @ root.T).T @ weak
             orthogonal = weak - overlap
-            nonzero = left > rank_tolerance(weak, self.shift * self.unit, self.norm) ** 2
+            nonzero = left > rank_tolerance(weak, self.shift * self.inverse_scale, self.norm) ** 2
         if nonzero.any() or (unexplained < _WEAK * variance).any():
             correction, unexplained = self._regress(slopes, targets=True)
             slopes = slopes - correction
@@ -103,7 +107,7 @@ class _CholeskyQR:
     def _theta(self, slopes: Floats, intercepts: Floats | float) -> Floats:
         """The parameters for a pass over ``X - shift``, from slopes on Z."""
         theta = np.empty((len(slopes), 1 + self.source.n))
-        theta[:, 0], theta[:, 1:] = intercepts, slopes * self.unit
+        theta[:, 0], theta[:, 1:] = intercepts, slopes * self.inverse_scale
         theta[:, 0] -= np.einsum("tj,j->t", theta[:, 1:], self.mean[1, self.source.k :])
         return theta
 
@@ -114,10 +118,14 @@ class _CholeskyQR:
         """
         theta = self._theta(slopes, self.y_mean if targets else 0.0)
         cost, gradient = self.source.evaluate(theta, self.shift, targets=targets)
-        bias = gradient[:, 0]
-        cross = (gradient[:, 1:] - np.outer(bias, self.mean[1, self.source.k :])) * self.unit
+        mean_residual = gradient[:, 0]
+        cross = (
+            gradient[:, 1:] - np.outer(mean_residual, self.mean[1, self.source.k :])
+        ) * self.inverse_scale
         solution = self.inverse.apply(cross)
-        return solution, np.maximum(2 * cost - bias * bias - dot(solution, cross), 0)
+        return solution, np.maximum(
+            2 * cost - mean_residual * mean_residual - dot(solution, cross), 0
+        )
 
     def _remainder(self, directions: Floats, slopes: Floats) -> RFactor:
         """The factor of Z along ``directions``, and of what ``slopes`` leave of the targets."""
@@ -138,15 +146,15 @@ class _CholeskyQR:
         return whole
 
 
-def _split(covariance: Floats, unit: Floats) -> tuple[Floats, Inverse, Floats, float]:
+def _split(covariance: Floats, inverse_scale: Floats) -> tuple[Floats, Inverse, Floats, float]:
     """The square root and inverse of the correlations' strong part, the weak directions, and ‖Z‖.
 
     The norm is NaN if there are no weak directions, since it is then not needed.
     """
-    inverse = invert(covariance, unit, 1.0)
+    inverse = invert(covariance, inverse_scale, 1.0)
     if inverse is not None and inverse.lower is not None and inverse.trace < _AMPLIFICATION:
-        return np.triu(inverse.lower.T), inverse, np.empty((0, len(unit))), math.nan
-    values, vectors = np.linalg.eigh(rescale(covariance, unit, 1.0))
+        return np.triu(inverse.lower.T), inverse, np.empty((0, len(inverse_scale))), math.nan
+    values, vectors = np.linalg.eigh(rescale(covariance, inverse_scale, 1.0))
     strong = values > _WEAK
     sizes, directions = np.sqrt(values[strong])[:, None], vectors.T[strong]
     inverse = Inverse.from_root(directions / sizes)

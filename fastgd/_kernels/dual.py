@@ -39,16 +39,16 @@ def fill_point(problem: DualProblem, point: Point, t: int, product: Floats) -> N
     gradient[t, 2:] = shares * r + l2 * a
     """
     start_residuals, shares, penalty = problem
-    twice_cost = bias = 0.0
+    twice_cost = mean_residual = 0.0
     for i in range(len(shares)):
         residual = start_residuals[t, i] + point.theta[t, 0] + product[i]
         weighted = shares[i] * residual
         shrinkage = _penalty_gradient(penalty, point.theta[t, 2 + i])
         point.gradient[t, 2 + i] = weighted + shrinkage
-        bias += weighted
+        mean_residual += weighted
         twice_cost += weighted * residual + shrinkage * product[i]
     point.cost[t] = twice_cost / 2
-    point.gradient[t, 0] = bias
+    point.gradient[t, 0] = mean_residual
 
 
 class ByKernelMatrix(NamedTuple):

@@ -76,21 +76,21 @@ def evaluate_constant_model(
 ) -> None:
     """Fill in the squared error and its gradient at a point whose slopes are zero::
 
-        bias = point.theta[t, 0] - mean(y[t])
-        point.cost[t] = (var(y[t]) + bias**2) / 2
-        point.gradient[t] = [bias, *(bias * scaling.shifted_mean - cross[t])]
+        mean_residual = point.theta[t, 0] - mean(y[t])
+        point.cost[t] = (var(y[t]) + mean_residual**2) / 2
+        point.gradient[t] = [mean_residual, *(mean_residual * scaling.shifted_mean - cross[t])]
         reference[t] = (cross[t] ** 2 / scaling.variance).sum()
 
     The reference, which ``tol`` is relative to, is the squared norm of the standardised gradient
     when every prediction is the mean of y. It has a floor, for a y that no column correlates with.
     """
     for t in range(len(reference)):
-        bias = point.theta[t, 0] - moments[SHIFT, 1 + t] - moments[OFFSET, 1 + t]
-        point.cost[t] = (moments[VARIANCE, 1 + t] + bias * bias) / 2
-        point.gradient[t, 0] = bias
+        mean_residual = point.theta[t, 0] - moments[SHIFT, 1 + t] - moments[OFFSET, 1 + t]
+        point.cost[t] = (moments[VARIANCE, 1 + t] + mean_residual * mean_residual) / 2
+        point.gradient[t, 0] = mean_residual
         square = 0.0
         for j in range(len(scaling.mean)):
-            point.gradient[t, 1 + j] = bias * scaling.shifted_mean[j] - cross[t, j]
+            point.gradient[t, 1 + j] = mean_residual * scaling.shifted_mean[j] - cross[t, j]
             square += (
                 cross[t, j] / squared_scale(scaling.variance[j], scaling.mean[j]) * cross[t, j]
             )

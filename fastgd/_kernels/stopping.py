@@ -36,21 +36,21 @@ def has_converged(rule: StoppingRule, penalty: Penalty, point: Point, t: int) ->
     """
     theta, _, gradient = point
     intercept, mean, shifted_mean, variance = rule.scaling
-    bias = intercept * gradient[t, 0]
-    moving_bias = 0.0 if abs(bias) <= _RESOLUTION * abs(theta[t, 0]) else bias
+    mean_residual = intercept * gradient[t, 0]
+    moving_residual = 0.0 if abs(mean_residual) <= _RESOLUTION * abs(theta[t, 0]) else mean_residual
     slopes = moving_slopes = 0.0  # squared norms
     for j in range(len(mean)):
         square = squared_scale(variance[j], mean[j])
         entry = gradient[t, 1 + j] + _penalty_gradient(penalty, theta[t, 1 + j])
-        centred = entry - shifted_mean[j] * bias
+        centred = entry - shifted_mean[j] * mean_residual
         slopes += centred / square * centred
         if abs(entry) <= _RESOLUTION * abs(theta[t, 1 + j]) * square:
             entry = 0.0
-        centred = entry - shifted_mean[j] * moving_bias
+        centred = entry - shifted_mean[j] * moving_residual
         moving_slopes += centred / square * centred
     goal = rule.tol * rule.tol * rule.reference[t]
-    return bias * bias + slopes <= goal or (
-        moving_bias * moving_bias + moving_slopes <= goal
+    return mean_residual * mean_residual + slopes <= goal or (
+        moving_residual * moving_residual + moving_slopes <= goal
         and slopes <= _STALLED * _STALLED * rule.reference[t]
     )
 

@@ -1,8 +1,7 @@
 """The loss of one residual.
 
-Every fused pass, dense or sparse, is compiled for the loss that it is given. A new loss is another
-class here with the same method. The Gram and dual routes and the solvers without ``alpha`` rely on
-J being quadratic, so the planner would have to keep such a loss on the fused route.
+Every fused pass, dense or sparse, is compiled for the loss that it is given. The routes that work
+from sufficient statistics do not come here, since they are possible only for squared error.
 """
 
 from typing import Any, NamedTuple

@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from fastgd._objective.loss import Loss
 from fastgd._objective.penalty import Penalty
 from fastgd._types import Floats
 
@@ -10,7 +9,6 @@ from fastgd._types import Floats
 class Objective(NamedTuple):
     """What defines J apart from the data, and the coordinates in which to descend it."""
 
-    loss: Loss
     penalty: Penalty
     fit_intercept: bool | None  # None for "auto"
     standardize: bool

@@ -1,7 +1,7 @@
 """The cost model: every timing constant, in nanoseconds of one core's work.
 
 The planner compares these estimates to choose a method, and reductions use them to decide how many
-blocks to cut the rows into. They depend on the data's shape alone and are never measured at run
+blocks to cut the rows into. They depend on the data's size alone and are never measured at run
 time, so that a fit takes the same route, and gives the same bits, every time. Only their ratios and
 their rough size matter.
 """

@@ -18,13 +18,14 @@ from fastgd._data.linalg import dot, norm
 from fastgd._objective.objective import Point
 from fastgd._solvers.significance import is_informative
 from fastgd._solvers.standardized import StandardizedProblem, Step, Steps
-from fastgd._types import Floats, Numbers
+from fastgd._types import TINY, Floats, Numbers
 
-SMALLEST_FALL = 1e-14  # the fall in a gradient at which rounding takes over from the recurrence
+SMALLEST_REDUCTION = (
+    1e-14  # the fall in a gradient at which rounding takes over from the recurrence
+)
 _PROBE_GONE = 1e-4  # about the chance that a flat direction hides in a probe this small
 _NULL_MARGIN = 100  # how much more J must curve along each step than along a null vector
 _WINDOW = 3  # steps over which to judge the rate of progress
-_TINY = np.finfo(float).tiny
 
 
 class _Recurrence:
@@ -35,7 +36,7 @@ class _Recurrence:
         self.direction = -gradient
         self.squared = dot(gradient, gradient)
         self.moved = np.zeros_like(gradient)
-        self.fall = np.zeros(len(gradient))  # in J
+        self.decrease = np.zeros(len(gradient))  # in J
         self.inverse_norm = np.zeros(len(gradient))  # at least 1 / the least curvature so far
 
     def advance(self, standardized: StandardizedProblem, rows: Numbers) -> None:
@@ -45,7 +46,7 @@ class _Recurrence:
         rate = (squared * inverse)[:, None]
         self.moved[rows] += rate * direction
         self.gradient[rows] = gradient = self.gradient[rows] + rate * product
-        self.fall[rows] += squared * squared * inverse / 2
+        self.decrease[rows] += squared * squared * inverse / 2
         self.inverse_norm[rows] += dot(direction, direction) * inverse
         self.squared[rows] = now = np.where(curvature > 0, dot(gradient, gradient), 0.0)
         self.direction[rows] = (now / squared)[:, None] * direction - gradient
@@ -57,7 +58,7 @@ class _Probe:
     def __init__(self, standardized: StandardizedProblem) -> None:
         self._standardized = standardized
         self.vector = np.random.default_rng(0).standard_normal((1, standardized.source.n))
-        self.vector[:, standardized.unit == 0] = 0
+        self.vector[:, standardized.inverse_scale == 0] = 0
         self.gradient = standardized.hessian_product(self.vector)[1]
         self.residual = math.inf  # ‖Z p‖, as it was measured at the last restart
 
@@ -72,7 +73,7 @@ class _Probe:
         if length <= _PROBE_GONE:
             return math.inf, 0.0
         rounded = self._standardized.rank_tolerance(vector, 1.0)[0]
-        exact = self._standardized.rank_tolerance(vector, 1.0, types=False)[0]
+        exact = self._standardized.rank_tolerance(vector, 1.0, with_dtype=False)[0]
         # A restart tells whether the null space is exact, or null only to the rounding of X's type.
         # In the second case the goal must stay above the gradient that such a null vector has.
         margin = 2 * math.sqrt(inverse_norm)
@@ -93,15 +94,15 @@ class _Probe:
 
     def explains_residuals(self, point: Point) -> bool:
         """Whether p, though null to the rounding of X's type, is a direction that y depends on."""
-        standardized, source = self._standardized, self._standardized.source
-        if self.residual <= standardized.rank_tolerance(self.vector, 1.0, types=False)[0]:
+        standardized = self._standardized
+        if self.residual <= standardized.rank_tolerance(self.vector, 1.0, with_dtype=False)[0]:
             return False
         informative = is_informative(
             size=self.residual / norm(self.vector)[0],
             projection=(standardized.gradient(point) * self.vector).sum(axis=1) / self.residual,
-            other_slopes=norm(point.theta[:, 1:] * standardized.scale),
+            slope_norm=norm(point.theta[:, 1:] * standardized.scale),
             residual=2 * standardized.best_cost(point),
-            dimensions=source.m - source.n,
+            freedom=standardized.degrees_of_freedom(standardized.source.n - 1),
         )
         return bool(informative.any())
 
@@ -125,7 +126,7 @@ def conjugate_gradients(
         costs = start_costs = standardized.best_cost(point)
         floor = np.sqrt(recurrence.squared)  # becomes the smallest gradient that can be reached
         floor[:k] = np.maximum(floor[:k], np.minimum(first_gradient, np.sqrt(2 * costs)))
-        floor = SMALLEST_FALL * floor + _TINY
+        floor = SMALLEST_REDUCTION * floor + TINY
         theta = point.theta
         recent_norms = deque[Floats](maxlen=1 + _WINDOW)
         for taken in range(50 + 8 * min(source.m, source.n)):
@@ -141,7 +142,7 @@ def conjugate_gradients(
                 return
             recurrence.advance(standardized, ratios > 1)
             theta = standardized.move(point, recurrence.moved[:k])
-            costs = np.maximum(start_costs - recurrence.fall[:k], 0)
+            costs = np.maximum(start_costs - recurrence.decrease[:k], 0)
             yield Step(theta, costs, False)
 
         # The recurrence drifts from the truth, so convergence is judged on fresh passes.
@@ -151,7 +152,9 @@ def conjugate_gradients(
         if not falling:
             gradient -= chance * probe.null_noise() * np.sqrt(2 * standardized.best_cost(point))
         allowed = standardized.tolerance(point.theta, tol)
-        allowed = np.maximum(allowed, 100 * SMALLEST_FALL * standardized.size(point.theta)) + _TINY
+        allowed = (
+            np.maximum(allowed, 100 * SMALLEST_REDUCTION * standardized.size(point.theta)) + TINY
+        )
         # If a step was nearly as flat as the null space, it may have fitted the rounding of X.
         null_curvature = probe.residual and (probe.residual / norm(probe.vector)[0]) ** 2
         too_flat = _NULL_MARGIN * inverse_norm * null_curvature

@@ -56,7 +56,8 @@ class _Descent:
 
     def follow(self, route: Route, start: Floats | None) -> Run:
         """Dual routes step in the dual space. A fused pass then confirms the result."""
-        problem, origin, method = self.problem, self.origin, route.method
+        problem, origin = self.problem, self.origin
+        method = route.method
         if route.dual:
             start = origin.theta if start is None else start
             dual: DualGramOracle | DualFusedOracle
@@ -80,7 +81,8 @@ class _Descent:
 
     def _run(self, oracle: Oracle, route: Route) -> int:
         """Step until there is a reason to stop, and return the loop's last status."""
-        trace, update_rule = self.trace, GradientStep(oracle.rates(self.alpha))
+        trace = self.trace
+        update_rule = GradientStep(oracle.rates(self.alpha))
         has_callback = self.options.callback is not None
         numbers = max(oracle.point.theta.size, self.origin.theta.size)  # in each θ of the path
         longest = trace.every * (_PATH_CHUNK // numbers + 1) or trace.last

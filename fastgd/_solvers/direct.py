@@ -8,7 +8,6 @@ from fastgd._data.linalg import RESOLVED, Inverse, invert, norm, rescale
 from fastgd._data.tsqr import as_r_factor
 from fastgd._objective.objective import Point
 from fastgd._solvers.refinement import refine
-from fastgd._solvers.significance import informative_directions
 from fastgd._solvers.standardized import StandardizedProblem, Step, Steps
 from fastgd._types import EPS, Floats
 
@@ -19,7 +18,7 @@ _PROBES = 2  # random null vectors to check against the data; one alone could pa
 
 def by_cholesky(standardized: StandardizedProblem, start: Point) -> Steps:
     """Solve the normal equations, if H's eigenvalues are all either well resolved or zero."""
-    inverse = invert(standardized.problem.covariance(), standardized.unit, 1.0)
+    inverse = invert(standardized.problem.covariance(), standardized.inverse_scale, 1.0)
     if inverse is None or not inverse.trace < 1 / standardized.resolved:
         inverse = _pseudo_inverse(standardized)
     if inverse is None:
@@ -32,7 +31,7 @@ def by_cholesky(standardized: StandardizedProblem, start: Point) -> Steps:
 
 def _pseudo_inverse(standardized: StandardizedProblem) -> Inverse | None:
     """The inverse without the tiny eigenvalues, if passes over the data confirm they are zeros."""
-    hessian = rescale(standardized.problem.covariance(), standardized.unit, 1.0)
+    hessian = rescale(standardized.problem.covariance(), standardized.inverse_scale, 1.0)
     values, vectors = np.linalg.eigh(hessian)
     kept = values > np.maximum(RESOLVED, standardized.rank_tolerance(vectors.T, 0.0) ** 2)
     inverse = Inverse.from_root((vectors[:, kept] / np.sqrt(values[kept])).T)
@@ -46,7 +45,7 @@ def _pseudo_inverse(standardized: StandardizedProblem) -> Inverse | None:
     probes -= inverse.apply(standardized.hessian_product(probes)[1])  # corrects eigh's rounding
     sizes = np.sqrt(standardized.hessian_product(probes)[0])
     # Directions that are null only to the rounding of X's type are left for the SVD to judge.
-    confirmed = sizes <= standardized.rank_tolerance(probes, np.sqrt(values[-1]), types=False)
+    confirmed = sizes <= standardized.rank_tolerance(probes, np.sqrt(values[-1]), with_dtype=False)
     return inverse if confirmed.all() else None
 
 
@@ -55,13 +54,14 @@ def by_svd(standardized: StandardizedProblem, start: Point) -> Steps:
     factor = as_r_factor(standardized.source, standardized.problem.full_statistics())
     if factor is None:
         return
-    k, varying = factor.k, standardized.unit > 0
+    k = factor.k
+    varying = standardized.inverse_scale > 0
     rows = factor.rows if standardized.intercept else factor.rows_about_zero()
     targets = rows[:, :k] - rows[:, k:] @ start.theta[:, 1:].T
-    columns = (rows[:, k:] * standardized.unit)[:, varying]
-    system, null = _diagonalise(standardized, columns, targets, factor.unexplained)
-    if curvature := standardized.penalty.curvature:  # then the start has no slopes
-        system = _penalise(system, null, standardized.unit[varying], curvature)
+    columns = (rows[:, k:] * standardized.inverse_scale)[:, varying]
+    system, null = _diagonalise(standardized, columns, targets, factor.unexplained, start)
+    if curvature := standardized.penalty.curvature:  # then `solve` starts from zero slopes
+        system = _penalise(system, null, standardized.inverse_scale[varying], curvature)
     else:
         system = system._replace(basis=system.basis - system.basis @ null.T @ null)
 
@@ -84,26 +84,29 @@ class _Diagonal(NamedTuple):
 
 
 def _diagonalise(
-    standardized: StandardizedProblem, columns: Floats, targets: Floats, unexplained: Floats
+    standardized: StandardizedProblem,
+    columns: Floats,
+    targets: Floats,
+    unexplained: Floats,
+    start: Point,
 ) -> tuple[_Diagonal, Floats]:
     """The truncated SVD of the problem ``columns @ move ≈ targets``, and its null space."""
     left, values, right = np.linalg.svd(columns, full_matrices=len(columns) < columns.shape[1])
     largest = values.max(initial=0)
     directions = np.zeros((len(right), standardized.source.n))
-    directions[:, standardized.unit > 0] = right
+    directions[:, standardized.inverse_scale > 0] = right
     tolerances = standardized.rank_tolerance(directions, largest)
     kept = np.pad(values, (0, len(right) - len(values))) > tolerances
     projections = left.T @ targets  # with a row for each singular value
     if standardized.low_precision:
-        clear = kept[: len(values)]
-        nonzero = (
-            values > standardized.rank_tolerance(directions, largest, types=False)[: len(values)]
-        )
-        residual = ((targets - left[:, clear] @ projections[clear]) ** 2).sum(axis=0) + unexplained
-        dimensions = standardized.source.m - standardized.intercept - clear.sum()
-        used = informative_directions(values, projections, clear, nonzero, residual, dimensions)
+        count = len(values)
+        above = kept[:count]
+        exact = standardized.rank_tolerance(directions[:count], largest, with_dtype=False)
+        residual = ((targets - left[:, above] @ projections[above]) ** 2).sum(axis=0) + unexplained
+        needed = standardized.informative_directions(values, projections, residual, start, above)
+        used = above[:, None] | (needed & (values > exact)[:, None])
         projections[~used] = 0
-        kept[: len(values)] = used.any(axis=1)
+        kept[:count] = used.any(axis=1)
     values, null = values[kept[: len(values)]], right[~kept]
     # Rounding gives every column a tiny part in the null vectors. Back in X's units, that part of
     # a small column could outweigh the true parts, so it is removed if the vectors stay null.
@@ -116,11 +119,16 @@ def _diagonalise(
     return _Diagonal(values, projections[kept[: len(projections)]], right[kept]), null
 
 
-def _penalise(system: _Diagonal, null: Floats, unit: Floats, curvature: float) -> _Diagonal:
-    """Add ``curvature * ‖move * unit‖²``, after shortening each move along the ``null`` space."""
+def _penalise(
+    system: _Diagonal, null: Floats, inverse_scale: Floats, curvature: float
+) -> _Diagonal:
+    """Add the penalty on ``move * inverse_scale``, after minimising it along the ``null`` space."""
     values, targets, basis = system
     if null.size:
-        basis = basis - np.linalg.lstsq((null * unit).T, (basis * unit).T, 0)[0].T @ null
-    stacked = np.vstack([np.diag(values), np.sqrt(curvature) * (basis * unit).T])
+        basis = (
+            basis
+            - np.linalg.lstsq((null * inverse_scale).T, (basis * inverse_scale).T, 0)[0].T @ null
+        )
+    stacked = np.vstack([np.diag(values), np.sqrt(curvature) * (basis * inverse_scale).T])
     left, values, right = np.linalg.svd(stacked, full_matrices=False)
     return _Diagonal(values, left[: len(targets)].T @ targets, right @ basis)

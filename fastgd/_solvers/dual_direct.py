@@ -13,7 +13,6 @@ from fastgd._data.sources.source import DualOperations
 from fastgd._objective.objective import Point
 from fastgd._solvers.options import DEFAULT_TOL
 from fastgd._solvers.refinement import refine
-from fastgd._solvers.significance import informative_directions
 from fastgd._solvers.standardized import StandardizedProblem, Step, Steps
 from fastgd._types import Floats
 
@@ -49,15 +48,20 @@ def by_svd(standardized: StandardizedProblem, start: Point) -> Steps:
         upper = np.linalg.qr(np.vstack([upper, block]), mode="r")
     _, values, right = np.linalg.svd(upper, full_matrices=False)
     typical_direction = np.full((1, n), n**-0.5)
-    kept: Any = values > standardized.rank_tolerance(typical_direction, values[0])
-    if standardized.low_precision:
-        nonzero = values > standardized.rank_tolerance(typical_direction, values[0], types=False)
-        residuals = dual.residuals(start.theta, shift) - standardized.bias(start)[:, None]
+    # Under a penalty the values are in X's units, in which its dtype's rounding is not known.
+    low_precision = standardized.low_precision and not standardized.penalty.curvature
+    kept = values > standardized.rank_tolerance(
+        typical_direction, values[0], with_dtype=low_precision
+    )
+    if low_precision:
+        nonzero = values > standardized.rank_tolerance(
+            typical_direction, values[0], with_dtype=False
+        )
+        residuals = dual.residuals(start.theta, shift) - standardized.mean_residual(start)[:, None]
         projections = right @ np.where(row_weights > 0, residuals * row_weights, 0.0).T
         residual = (projections[~kept] ** 2).sum(axis=0)
-        dimensions = m - standardized.intercept - kept.sum()
-        used = informative_directions(values, projections, kept, nonzero, residual, dimensions)
-        kept = used.any(axis=1)
+        needed = standardized.informative_directions(values, projections, residual, start, kept)
+        kept |= nonzero & needed.any(axis=1)
     root = right[kept] / np.sqrt(values[kept] ** 2 + standardized.penalty.curvature)[:, None]
     condition = values[0] / values[kept].min(initial=np.inf)
     yield from _refine(standardized, start, Inverse.from_root(root), condition)
@@ -65,7 +69,7 @@ def by_svd(standardized: StandardizedProblem, start: Point) -> Steps:
 
 def _dual_terms(standardized: StandardizedProblem) -> tuple[DualOperations, Floats, Floats]:
     """The source's dual operations, what each row is multiplied by in Z, and the root of S."""
-    dual, units = standardized.source.dual(), standardized.unit
+    dual, units = standardized.source.dual(), standardized.inverse_scale
     assert dual is not None
     if standardized.penalty.curvature:
         units = (units > 0).astype(float)
@@ -76,15 +80,16 @@ def _refine(
     standardized: StandardizedProblem, start: Point, inverse: Inverse, amplification: float
 ) -> Steps:
     dual, row_weights, units = _dual_terms(standardized)
-    shift, scale = standardized.problem.shift, units**2 * standardized.scale
-    amounts = np.zeros((standardized.source.k, len(row_weights)))  # the a so far
+    shift = standardized.problem.shift
+    scale = units**2 * standardized.scale
+    coefficients = np.zeros((standardized.source.k, len(row_weights)))  # the a so far
 
     def solve(point: Point) -> Floats:
         residuals = dual.residuals(point.theta, shift)
         residuals[:, row_weights == 0] = 0  # they may have overflowed
-        centred = (residuals - standardized.bias(point)[:, None]) * row_weights
-        change = inverse.apply(-centred - standardized.penalty.gradient(amounts))
-        amounts[:] += change
+        centred = (residuals - standardized.mean_residual(point)[:, None]) * row_weights
+        change = inverse.apply(-centred - standardized.penalty.gradient(coefficients))
+        coefficients[:] += change
         return dual.combine_rows(change * row_weights, shift) * scale
 
     first_gradient = norm(standardized.gradient(standardized.constant_model))

@@ -38,8 +38,10 @@ class _DualOracle(Oracle):
         return rates
 
     def parameters(self, states: Floats) -> Floats:
-        amounts = states[..., 2:].reshape(-1, self.problem.source.m)
-        moves = self._dual.combine_rows(amounts, self.problem.shift).reshape(*states.shape[:2], -1)
+        coefficients = states[..., 2:].reshape(-1, self.problem.source.m)
+        moves = self._dual.combine_rows(coefficients, self.problem.shift).reshape(
+            *states.shape[:2], -1
+        )
         with np.errstate(all="ignore"):  # a run may have been left to diverge
             return self._start + np.concatenate([states[..., :1], moves * self._scale], axis=-1)
 

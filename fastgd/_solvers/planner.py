@@ -1,7 +1,8 @@
-"""Every choice of route: how to read the data, and which algorithm to run on it.
+"""The choice of route: how to read the data, and which algorithm to run on it.
 
-The choices compare the estimates in ``_runtime/timing.py``. They depend on the data and the
-options, and never on a clock or on the number of threads, so a fit always gives the same bits.
+The choices compare the estimates in ``_runtime/timing.py``. They depend on the data, the options
+and the machine's memory, and never on a clock or on the number of threads. So a fit gives the same
+bits every time.
 """
 
 import enum
@@ -18,7 +19,7 @@ from fastgd._data.sources.source import Source
 from fastgd._objective.objective import Objective, Point
 from fastgd._runtime import memory, timing
 from fastgd._solvers import direct, dual_direct
-from fastgd._solvers.conjugate_gradients import SMALLEST_FALL, conjugate_gradients
+from fastgd._solvers.conjugate_gradients import SMALLEST_REDUCTION, conjugate_gradients
 from fastgd._solvers.options import RunOptions
 from fastgd._solvers.standardized import StandardizedProblem, Steps
 
@@ -184,7 +185,7 @@ def _likely_passes(source: Source, tol: float) -> float:
     variance = mean_square * m / n if m < n else max(mean_square - 1, 0) + n / m
     if not 0 < variance < 1:
         return math.inf
-    return 4 + 2 * math.log(max(tol, SMALLEST_FALL)) / math.log(variance)
+    return 4 + 2 * math.log(max(tol, SMALLEST_REDUCTION)) / math.log(variance)
 
 
 # For the learning rate's limit.

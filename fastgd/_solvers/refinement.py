@@ -7,14 +7,13 @@ import numpy as np
 from fastgd._data.linalg import dot, norm
 from fastgd._objective.objective import Point
 from fastgd._solvers.standardized import StandardizedProblem, Step, Steps
-from fastgd._types import EPS, Floats
+from fastgd._types import EPS, TINY, Floats
 
 _MOST_STEPS = 8
 _ACCURATE = 100 * EPS  # times n: a relative error that is not worth a pass to remove
 _CANCELLATION = 1e4  # a cost that fell by more than this factor has to be measured
 _NEGLIGIBLE = 1e-13  # a relative step so small that only rounding is left to remove
 _TRUSTED = 1e-6  # steps that stop shrinking above this size come from a bad factorisation
-_TINY = np.finfo(float).tiny
 
 
 def refine(
@@ -35,7 +34,7 @@ def refine(
         change = dot(standardized.gradient(point), move) / 2
         cost = np.maximum(standardized.best_cost(point) + change, 0)
 
-        lengths = norm(move) / (standardized.size(theta) + _TINY)
+        lengths = norm(move) / (standardized.size(theta) + TINY)
         length = lengths.max()
         stalled = length > previous / 2
         accurate = amplification * EPS * length <= _ACCURATE * standardized.source.n

@@ -3,11 +3,14 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from fastgd._data.dataset import Data
 from fastgd._objective.objective import Objective, Point
 from fastgd._solvers.options import RunOptions
 from fastgd._solvers.planner import DIRECT, Solver, plan_solution
 from fastgd._solvers.problem import Problem
+from fastgd._solvers.significance import is_significant
 from fastgd._solvers.standardized import StandardizedProblem, Step
 from fastgd._solvers.trace import Run, Trace
 
@@ -26,7 +29,8 @@ def solve(data: Data, objective: Objective, options: RunOptions, theta0: Any) ->
             start = first
 
     trace = Trace(problem, options, first.theta)
-    method, step = solvers[0].method, Step(first.theta, standardized.cost(first), False)
+    method = solvers[0].method
+    step = Step(first.theta, standardized.cost(first), False)
     trace.history(0)[0] = step.cost
     steps = _steps(standardized, start, solvers)
     try:
@@ -45,23 +49,43 @@ def solve(data: Data, objective: Objective, options: RunOptions, theta0: Any) ->
 
 
 def minimum(data: Data, objective: Objective) -> tuple[Problem, Step]:
-    """The problem and its minimum, for data with few columns, with no record of the run."""
+    """The problem and its exact minimum, for data with few columns, with no record of the run."""
     problem = Problem(data, objective._replace(standardize=True), full=True)
-    standardized = StandardizedProblem(problem)
-    for _, step in _steps(standardized, standardized.constant_model, DIRECT):
-        if step.converged:
-            break
-    return problem, step
+    exact = StandardizedProblem(problem, exact=True)
+    return problem, _last_step(exact, exact.constant_model, DIRECT)
 
 
 def _steps(
     standardized: StandardizedProblem, start: Point, solvers: list[Solver]
 ) -> Iterator[tuple[str, Step]]:
-    """Each solver's steps in turn. Every solver begins at ``start``."""
+    """Each solver's steps in turn, until one has converged. Every solver begins at ``start``."""
     for solver in solvers:
         for step in solver.steps(standardized, start):
-            if step.converged and standardized.release_informative(step.theta):
-                yield solver.method, step._replace(converged=False)
-                yield from _steps(standardized, start, solvers)  # again, with more columns
+            if step.converged and standardized.held:
+                yield solver.method, _with_held_columns(standardized, start, solvers, step)
+            else:
+                yield solver.method, step
+            if step.converged:
                 return
-            yield solver.method, step
+
+
+def _last_step(standardized: StandardizedProblem, start: Point, solvers: list[Solver]) -> Step:
+    last = Step(start.theta, standardized.cost(start), False)
+    for _, step in _steps(standardized, start, solvers):
+        last = step
+    return last
+
+
+def _with_held_columns(
+    standardized: StandardizedProblem, start: Point, solvers: list[Solver], without: Step
+) -> Step:
+    """Solve again with the nearly constant columns, for the targets that they help to explain."""
+    problem = standardized.problem
+    full = _last_step(StandardizedProblem(problem, hold=False), start, solvers)
+    freedom = standardized.degrees_of_freedom(int(np.count_nonzero(standardized.inverse_scale)))
+    loss = without.cost - problem.penalty.value(without.theta[:, 1:]).sum(axis=1)
+    better = is_significant(without.cost - full.cost, loss, freedom, standardized.held)
+    if not better.any():
+        return without
+    theta = np.where(better[:, None], full.theta, without.theta)
+    return Step(theta, np.where(better, full.cost, without.cost), full.converged)

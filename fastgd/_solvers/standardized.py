@@ -1,6 +1,6 @@
 """J on standardised columns, with the intercept always at its best value.
 
-All the solvers without ``alpha`` work in these coordinates, so X's units cannot affect them.
+The solvers without ``alpha`` work in these coordinates, so that X's units cost them no digits.
 """
 
 import functools
@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastgd._data.conversion.arrays import precision_of
 from fastgd._data.linalg import RESOLVED, norm, rank_tolerance
 from fastgd._data.sources.in_memory import cost_and_gradient
 from fastgd._data.sources.source import Rows
@@ -17,11 +18,13 @@ from fastgd._kernels.statistics import MEAN
 from fastgd._objective.objective import Point
 from fastgd._objective.scaling import column_scales, squared_scale
 from fastgd._solvers.problem import Problem
-from fastgd._solvers.significance import beyond_chance
+from fastgd._solvers.significance import is_informative
 from fastgd._types import Floats, Numbers
 
 _COMPENSATED_UP_TO = 1 << 12  # numbers in X for which compensated sums cost next to nothing
-_LOST_IN_SUMMING = 4e-7  # the rounding of a float32 constant that was added up from many parts
+_FLOAT32 = precision_of(np.dtype(np.float32))
+_ERRORS_ADD_UP_TO = 8  # times their root sum of squares, however many independent ones there are
+_LOST_IN_SUMMING = 5e-7  # the rounding of a float32 constant that was added up from many parts
 _LOST_IN_SCALING = 1e-5  # the rounding that float32 columns can keep from before they were centred
 _NEVER_NULL = 0.05  # a direction along which Z varies by more is real, however coarse the type
 _ACCEPTABLE_ERROR = 1e-7  # a larger relative error in the slopes counts as not converged
@@ -43,12 +46,13 @@ Steps = Generator[Step, None, None]
 class StandardizedProblem:
     """Coordinates ``u = slopes * scale``, in which the Hessian H has ones on its diagonal.
 
-    Z stands for the weighted, centred columns times ``unit``, which is ``1 / scale``. A constant
-    column has a ``unit`` of zero, so that its slope never moves. So has a column that is ``held``
-    because it varies by no more than the rounding of its type, until `release_informative` runs.
+    Z stands for the weighted, centred columns times ``inverse_scale``. That is zero for a constant
+    column, so that its slope never moves. With ``hold``, it is also zero for a float32 column that
+    varies only by about its rounding, and ``solution.py`` tests afterwards whether that matters.
+    An ``exact`` problem takes X's values as they are, whatever their dtype.
     """
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, *, exact: bool = False, hold: bool = True) -> None:
         self.problem = problem
         self.source = source = problem.source
         self.penalty = problem.penalty
@@ -58,59 +62,67 @@ class StandardizedProblem:
         self.constant_model, _ = problem.constant_model(y_mean if self.intercept else None)
         self.target_size = np.sqrt(2 * self.constant_model.cost)
         self.resolved = RESOLVED  # a smaller eigenvalue of H may be only rounding
-        # Whether X has columns of a type that is less precise than float64.
-        self.low_precision = isinstance(source.precision, np.ndarray) or source.precision > 0
-        self.held: Numbers | None = None
+        self.scale, self.inverse_scale = column_scales(
+            problem.scaling.variance, self.penalty.curvature
+        )
+        self.held = 0  # the number of such columns
+        precision = source.precision
+        # Whether to allow for the rounding of columns that are less precise than float64.
+        self.low_precision = not exact and bool(
+            precision.any() if isinstance(precision, np.ndarray) else precision
+        )
         if self.low_precision:
-            rounding = np.where(source.precision, source.precision + _LOST_IN_SUMMING, 0.0)
             _, mean, _, variance = problem.scaling
-            self.held = (variance > 0) & (variance <= (rounding * mean) ** 2)
-        self._set_scales()
-
-    def _set_scales(self) -> None:
-        problem, source = self.problem, self.source
-        self.scale, self.unit = column_scales(problem.scaling.variance, self.penalty.curvature)
-        if self.low_precision:
-            self.unit[self.held] = 0
-            sizes = problem.statistics.root_mean_square[source.k :]
-            self._rounding = source.precision * sizes * self.unit
-            most = 8 * self._rounding.max() + _LOST_IN_SCALING
+            held = (precision == _FLOAT32) & (variance <= (_LOST_IN_SUMMING * mean) ** 2)
+            if hold:
+                self.held = int(np.count_nonzero(self.inverse_scale[held]))
+                self.inverse_scale[held] = 0
+            self._rounding = (
+                precision * problem.statistics.root_mean_square[source.k :] * self.inverse_scale
+            )
+            most = _ERRORS_ADD_UP_TO * self._rounding.max() + _LOST_IN_SCALING
             self.resolved = max(RESOLVED, min(most, _NEVER_NULL) ** 2)
 
-    def release_informative(self, theta: Floats) -> bool:
-        """Release the held columns that explain the residuals at ``theta``, and say if any did."""
-        if self.held is None or not self.held.any():
-            return False
-        point, held = self.problem.evaluate(theta), self.held
-        covariance = point.gradient[:, 1:] - self.bias(point)[:, None] * self.shifted_mean
-        explained = covariance[:, held] ** 2 / self.problem.scaling.variance[held]
-        dimensions = self.source.m - self.intercept - int(np.count_nonzero(self.unit))
-        informative = beyond_chance(explained, 2 * point.cost[:, None], dimensions).any(axis=0)
-        held[np.flatnonzero(held)[informative]] = False
-        self._set_scales()
-        return bool(informative.any())
+    def degrees_of_freedom(self, rank: int) -> int:
+        """Those of the residuals, once so many directions and any intercept have been fitted."""
+        return self.source.rows_with_weight() - self.intercept - int(rank)
+
+    def informative_directions(
+        self, values: Floats, projections: Floats, residual: Floats, start: Point, kept: Numbers
+    ) -> Numbers:
+        """Which singular directions of Z each target needs, beside those that are ``kept`` anyway.
+
+        ``projections`` holds the coordinates of the residuals at ``start`` on the left singular
+        vectors. The kept directions leave the ``residual`` sum of squares.
+        """
+        moves = projections[kept] / values[kept, None]
+        slope_norm = norm(moves.T) + norm(start.theta[:, 1:] * self.scale)
+        freedom = self.degrees_of_freedom(kept.sum())
+        return is_informative(values[:, None], projections, slope_norm, residual, freedom)
 
     def cost(self, point: Point) -> Floats:
         """J, with its penalty."""
         return self.penalty.added_to_cost(point.cost, point.theta)
 
-    def bias(self, point: Point) -> Floats:
+    def mean_residual(self, point: Point) -> Floats:
         """The mean residual if an intercept can remove it, and otherwise zero."""
         return point.gradient[:, 0] if self.intercept else np.zeros(len(point.cost))
 
     def best_cost(self, point: Point) -> Floats:
-        """J, once the intercept has removed the `bias`."""
-        return np.maximum(self.cost(point) - self.bias(point) ** 2 / 2, 0)
+        """J, once the intercept has removed the `mean_residual`."""
+        return np.maximum(self.cost(point) - self.mean_residual(point) ** 2 / 2, 0)
 
     def gradient(self, point: Point) -> Floats:
         """The gradient of `best_cost` with respect to u."""
         gradient = self.penalty.added_to_gradient(point.gradient, point.theta)
-        return (gradient[:, 1:] - self.bias(point)[:, None] * self.shifted_mean) * self.unit
+        return (
+            gradient[:, 1:] - self.mean_residual(point)[:, None] * self.shifted_mean
+        ) * self.inverse_scale
 
     def hessian_product(self, directions: Floats) -> tuple[Floats, Floats]:
         """``d H d`` and ``H d`` for each direction d, from a pass over the data."""
         theta = np.zeros((len(directions), 1 + self.source.n))
-        theta[:, 1:] = directions * self.unit
+        theta[:, 1:] = directions * self.inverse_scale
         if self.intercept:
             theta[:, 0] -= np.einsum("tj,j->t", theta[:, 1:], self.shifted_mean)
         point = Point(theta, *self.source.evaluate(theta, self.problem.shift, targets=False))
@@ -128,7 +140,7 @@ class StandardizedProblem:
 
     def _change(self, point: Point, by: Floats) -> Floats:
         change = np.zeros(point.theta.shape)
-        change[:, 1:] = slopes = by * self.unit
+        change[:, 1:] = slopes = by * self.inverse_scale
         if self.intercept:
             change[:, 0] = -point.gradient[:, 0] - np.einsum("tj,j->t", slopes, self.shifted_mean)
         return change
@@ -157,25 +169,30 @@ class StandardizedProblem:
     def tolerance(self, theta: Floats, tol: float) -> Floats:
         """The error in u that leaves the slopes and the intercept right to ``tol``."""
         size, shift = self.size(theta), self.problem.shift
-        if shift is None:  # the slopes carry y's mean, which must not loosen the test
+        if shift is None:
+            # With no intercept, the slopes are large if y's mean is. So compare with y's deviation.
             return tol * size * self._y_scale / np.maximum(self.target_size, self._y_scale)
-        leverage = norm((shift * self.unit)[None])  # of an error in u, on the intercept
+        sensitivity = norm((shift * self.inverse_scale)[None])  # of the intercept, to an error in u
         intercept_size = size + np.abs(theta[:, 1:] * shift).sum(axis=1)
-        return tol * np.minimum(size, intercept_size / np.maximum(leverage, 1))
+        return tol * np.minimum(size, intercept_size / np.maximum(sensitivity, 1))
 
     @functools.cached_property
     def _y_scale(self) -> Floats:
         k, statistics = self.source.k, self.problem.statistics
         return np.sqrt(list(map(squared_scale, statistics.variance[:k], statistics.mean[0, :k])))
 
-    def rank_tolerance(self, directions: Floats, largest: float, *, types: bool = True) -> Floats:
-        """How large ``‖Z d‖`` can be from rounding alone: in float64, and in X's own ``types``."""
+    def rank_tolerance(
+        self, directions: Floats, largest: float, *, with_dtype: bool = True
+    ) -> Floats:
+        """How large ``‖Z d‖`` can be from rounding alone: in float64, and perhaps in X's dtype."""
         shift = self.problem.shift
-        limit = rank_tolerance(directions, 0.0 if shift is None else shift * self.unit, largest)
-        if types and self.low_precision:
+        limit = rank_tolerance(
+            directions, 0.0 if shift is None else shift * self.inverse_scale, largest
+        )
+        if with_dtype and self.low_precision:
             # The worst case, unless so many columns take part that their errors mostly cancel.
             errors = np.abs(directions) * self._rounding
-            limit += np.minimum(errors.sum(axis=1), 8 * norm(errors))
+            limit += np.minimum(errors.sum(axis=1), _ERRORS_ADD_UP_TO * norm(errors))
             limit += _LOST_IN_SCALING * norm(directions * (self._rounding > 0))
         return np.minimum(limit, _NEVER_NULL * norm(directions))
 

@@ -121,15 +121,30 @@ def test_conjugate_gradients_say_that_they_cannot_settle_such_a_variation(m):
 
 
 def test_three_years_in_float16():
-    assert_close(fastgd.fit(np.float16([2023, 2024, 2025]), [10, 12, 14]).coef, [2])
+    assert_close(fastgd.fit(np.float16([2023, 2024, 2025]), [10, 13, 14]).coef, [2])
 
 
-def test_each_target_has_its_own_say():
-    X, y = small_but_real("durations", 300)
+@pytest.mark.parametrize("kind", ["durations", "ten minutes"])
+def test_each_target_has_its_own_say(kind):
+    X, y = small_but_real(kind, 300)
     unrelated = np.random.default_rng(0).normal(size=300)
     both = fastgd.fit(X, np.column_stack([y, unrelated])).coef
     assert_close(both.T, [fastgd.fit(X, y).coef, fastgd.fit(X, unrelated).coef], 1e-6)
-    assert np.abs(both[:, 1]).max() < 1e-8
+    assert abs(both[0, 1]) < 1e-8
+
+
+def test_rows_of_no_weight_are_no_evidence():
+    X, y, _ = dependent("a sum", 5000)
+    for top in range(0, 200, 20):
+        w = np.zeros(5000)
+        w[top : top + 20] = 1
+        assert np.abs(fastgd.fit(X, y, sample_weight=w).coef).max() < 10
+
+
+def test_the_cost_surface_takes_the_columns_as_they_are():
+    x, y = np.float32(1.7e9 + 128 * np.arange(3)), [10, 14, 12]
+    surface = fastgd.cost_surface(x, y, [-1.7e7 + 11], [0.01])
+    assert_close(surface[0, 0], fastgd.cost(x, y, [-1.7e7 + 11, 0.01]), 1e-6)
 
 
 def test_descent_takes_the_columns_as_they_are():

@@ -75,7 +75,9 @@ def _evaluate(theta: Floats, shift: Floats | None, targets: bool, block: Data) -
 def _first_pass(block: Data) -> _FirstPass:
     source, statistics = block.source, block.statistics(full=False)
     moments = statistics.mean, statistics.variance, statistics.cross
-    return _FirstPass(source.m, source.nbytes, *moments, source.precision, source.weighted)
+    return _FirstPass(
+        source.rows_with_weight(), source.nbytes, *moments, source.precision, source.weighted
+    )
 
 
 def _merge_first_passes(shares: Floats, parts: Sequence[_FirstPass]) -> _FirstPass:

@@ -123,10 +123,10 @@ class Dense(InMemory):
         predictions = self.predict(theta, shift)[0] if theta.any() else np.zeros(self.y.shape)
         return predictions - self.y
 
-    def combine_rows(self, amounts: Floats, shift: Floats | None) -> Floats:
-        # This is the gradient at θ = 0, for the targets −amounts.
-        theta = np.zeros((len(amounts), 1 + self.n))
-        return self.fused(Pass(theta, shift, -amounts, None))[:, 2:]
+    def combine_rows(self, coefficients: Floats, shift: Floats | None) -> Floats:
+        # This is the gradient at θ = 0, for the targets −coefficients.
+        theta = np.zeros((len(coefficients), 1 + self.n))
+        return self.fused(Pass(theta, shift, -coefficients, None))[:, 2:]
 
     def kernel_matrix(self, shift: Floats | None, scale: Floats | None) -> Floats:
         columns = self._transposed(scale)

@@ -124,6 +124,9 @@ class InMemory(Source):
         """The first row that has weight."""
         return 0 if self.w is None or self.w[0] else int(np.argmax(self.w > 0))
 
+    def rows_with_weight(self) -> int:
+        return self.m if self.w is None else int(np.count_nonzero(self.w))
+
     def shares(self) -> Floats:
         """Each row's share of the total weight."""
         return np.full(self.m, 1 / self.m) if self.w is None else self.w / self.weight

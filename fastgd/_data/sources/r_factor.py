@@ -86,13 +86,17 @@ class RFactor(Source):
         X = self.rows[:, k:]
         centre = high[k:] - (0.0 if shift is None else shift) + low[k:]
         with np.errstate(all="ignore"):  # a run may have been left to diverge
-            residuals, bias, rest = slopes @ X.T, theta[:, 0], np.zeros(1)
+            residuals, mean_residual, rest = slopes @ X.T, theta[:, 0], np.zeros(1)
             if targets:
                 residuals -= self.rows[:, :k].T
-                bias, rest = bias - high[:k] - low[:k], self.unexplained
-            bias = bias + slopes @ centre
-            cost = (bias * bias + np.einsum("ti,ti->t", residuals, residuals) + rest) / 2
-            return cost, np.column_stack([bias, residuals @ X + bias[:, None] * centre])
+                mean_residual, rest = mean_residual - high[:k] - low[:k], self.unexplained
+            mean_residual = mean_residual + slopes @ centre
+            cost = (
+                mean_residual * mean_residual + np.einsum("ti,ti->t", residuals, residuals) + rest
+            ) / 2
+            return cost, np.column_stack(
+                [mean_residual, residuals @ X + mean_residual[:, None] * centre]
+            )
 
 
 def merged_traits(shares: Floats, parts: Sequence[Any]) -> tuple[Floats | float, bool]:

@@ -28,8 +28,8 @@ class DualOperations(Protocol):
     def residuals(self, theta: Floats, shift: Floats | None) -> Floats:
         """The predictions minus y, with a row for each target."""
 
-    def combine_rows(self, amounts: Floats, shift: Floats | None) -> Floats:
-        """``amounts @ Z``"""
+    def combine_rows(self, coefficients: Floats, shift: Floats | None) -> Floats:
+        """``coefficients @ Z``"""
 
     def kernel_matrix(self, shift: Floats | None, scale: Floats | None) -> Floats:
         """``Z @ diag(scale) @ Z.T``, from row and column 1 of a matrix padded with zeros."""
@@ -94,6 +94,9 @@ class Source(abc.ABC):
     def starts_with_ones(self) -> bool:
         """Whether X's first column is all ones."""
         return self.statistics(False).starts_with_ones()
+
+    def rows_with_weight(self) -> int:
+        return self.m
 
     def gram_ns(self) -> float:
         """Roughly the time of the full statistics on one core, or infinity to rule them out."""
