@@ -24,6 +24,7 @@ SMALLEST_REDUCTION = (
     1e-14  # the fall in a gradient at which rounding takes over from the recurrence
 )
 _PROBE_GONE = 1e-4  # about the chance that a flat direction hides in a probe this small
+_SHORT_PROBE = 16  # the rank tolerance allows for the rounding of a vector this long
 _NULL_MARGIN = 100  # how much more J must curve along each step than along a null vector
 _WINDOW = 3  # steps over which to judge the rate of progress
 
@@ -62,6 +63,11 @@ class _Probe:
         self.gradient = standardized.hessian_product(self.vector)[1]
         self.residual = math.inf  # ‖Z p‖, as it was measured at the last restart
 
+    def _null_below(self, vector: Floats, *, with_dtype: bool = True) -> float:
+        """How large ``‖Z p‖`` can be if p is null. A long p is rounded more in the product."""
+        size = max(1.0, norm(vector)[0] / _SHORT_PROBE)
+        return self._standardized.rank_tolerance(vector, size, with_dtype=with_dtype)[0]
+
     def null_noise(self) -> float:
         """A bound on Z's norm in the null space, of which p may by chance hold only a little."""
         return self.residual * (1 + 1 / norm(self.vector)[0]) if self.residual else 0.0
@@ -72,8 +78,8 @@ class _Probe:
         length = norm(vector)[0]
         if length <= _PROBE_GONE:
             return math.inf, 0.0
-        rounded = self._standardized.rank_tolerance(vector, 1.0)[0]
-        exact = self._standardized.rank_tolerance(vector, 1.0, with_dtype=False)[0]
+        rounded = self._null_below(vector)
+        exact = self._null_below(vector, with_dtype=False)
         # A restart tells whether the null space is exact, or null only to the rounding of X's type.
         # In the second case the goal must stay above the gradient that such a null vector has.
         margin = 2 * math.sqrt(inverse_norm)
@@ -89,13 +95,13 @@ class _Probe:
             return 0.0, False
         square, self.gradient = self._standardized.hessian_product(self.vector)
         before, self.residual = self.residual, math.sqrt(square[0])
-        limit = self._standardized.rank_tolerance(self.vector, 1.0)[0]
+        limit = self._null_below(self.vector)
         return self.residual / limit, self.residual < before / 2
 
     def explains_residuals(self, point: Point) -> bool:
         """Whether p, though null to the rounding of X's type, is a direction that y depends on."""
         standardized = self._standardized
-        if self.residual <= standardized.rank_tolerance(self.vector, 1.0, with_dtype=False)[0]:
+        if self.residual <= self._null_below(self.vector, with_dtype=False):
             return False
         informative = is_informative(
             size=self.residual / norm(self.vector)[0],

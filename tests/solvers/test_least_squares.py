@@ -235,3 +235,10 @@ def test_a_tiny_penalty_shares_out_copies_beside_nearly_dependent_columns():
     X = np.column_stack([a * 2**20, (a + 4096) * 2**20, b, b + c / 2**20])
     coef = fastgd.fit(X, a + b + noise / 4, l2=1e-9).coef
     assert coef[1] / coef[0] == pytest.approx(1, rel=1e-7)
+
+
+def test_conjugate_gradients_converge_beside_a_large_null_space():
+    X, y = problem(100, 40_000)
+    result = fastgd.fit(X, y, method="fused")
+    assert result.converged
+    assert_close(result.predict(X), y, 1e-7, scale=y.std())
