@@ -16,9 +16,10 @@ import numpy as np
 
 from fastgd._data.linalg import dot, norm
 from fastgd._objective.objective import Point
+from fastgd._solvers.lanczos import Lanczos
 from fastgd._solvers.significance import is_informative
 from fastgd._solvers.standardized import StandardizedProblem, Step, Steps
-from fastgd._types import TINY, Floats, Numbers
+from fastgd._types import EPS, TINY, Floats, Numbers
 
 SMALLEST_REDUCTION = (
     1e-14  # the fall in a gradient at which rounding takes over from the recurrence
@@ -30,27 +31,24 @@ _WINDOW = 3  # steps over which to judge the rate of progress
 
 
 class _Recurrence:
-    """Hestenes and Stiefel's recurrence, run independently for each row of ``gradient``."""
+    """Conjugate gradients from each row of ``gradient``: Lanczos, and the move that it implies."""
 
-    def __init__(self, gradient: Floats) -> None:
-        self.gradient = gradient
-        self.direction = -gradient
-        self.squared = dot(gradient, gradient)
+    def __init__(self, standardized: StandardizedProblem, gradient: Floats) -> None:
+        self._lanczos = Lanczos(standardized.hessian_product, gradient)
         self.moved = np.zeros_like(gradient)
         self.decrease = np.zeros(len(gradient))  # in J
         self.inverse_norm = np.zeros(len(gradient))  # at least 1 / the least curvature so far
 
-    def advance(self, standardized: StandardizedProblem, rows: Numbers) -> None:
-        direction, squared = self.direction[rows], self.squared[rows]
-        curvature, product = standardized.hessian_product(direction)
+    def gradient_norms(self) -> Floats:
+        return self._lanczos.residual.copy()
+
+    def advance(self, rows: Numbers) -> None:
+        gradient_norm = self._lanczos.residual[rows]
+        _, _, direction, curvature = self._lanczos.advance(rows)
         inverse = np.divide(1, curvature, out=np.zeros_like(curvature), where=curvature > 0)
-        rate = (squared * inverse)[:, None]
-        self.moved[rows] += rate * direction
-        self.gradient[rows] = gradient = self.gradient[rows] + rate * product
-        self.decrease[rows] += squared * squared * inverse / 2
+        self.moved[rows] -= (gradient_norm * inverse)[:, None] * direction
+        self.decrease[rows] += gradient_norm**2 * inverse / 2
         self.inverse_norm[rows] += dot(direction, direction) * inverse
-        self.squared[rows] = now = np.where(curvature > 0, dot(gradient, gradient), 0.0)
-        self.direction[rows] = (now / squared)[:, None] * direction - gradient
 
 
 class _Probe:
@@ -126,11 +124,14 @@ def conjugate_gradients(
     inverse_norm = 1.0
     excess = math.inf  # the worst ratio of an error to its limit, at the last restart
     first_gradient = norm(standardized.gradient(standardized.constant_model))
+    start_gradient = norm(standardized.gradient(point))
     chance = min(1.0, 5 / math.sqrt(source.m))  # the most that noise correlates with the residuals
     while True:
-        recurrence = _Recurrence(np.vstack([standardized.gradient(point), probe.gradient]))
+        recurrence = _Recurrence(
+            standardized, np.vstack([standardized.gradient(point), probe.gradient])
+        )
         costs = start_costs = standardized.best_cost(point)
-        floor = np.sqrt(recurrence.squared)  # becomes the smallest gradient that can be reached
+        floor = recurrence.gradient_norms()  # becomes the smallest gradient that can be reached
         floor[:k] = np.maximum(floor[:k], np.minimum(first_gradient, np.sqrt(2 * costs)))
         floor = SMALLEST_REDUCTION * floor + TINY
         theta = point.theta
@@ -140,13 +141,13 @@ def conjugate_gradients(
             probe_goal, noise = probe.goal(recurrence.moved[k:], inverse_norm)
             goals = standardized.tolerance(theta, tol) / inverse_norm / 2
             goals = np.append(np.maximum(goals, chance * noise * np.sqrt(2 * costs)), probe_goal)
-            ratios = np.sqrt(recurrence.squared) / np.maximum(goals, floor)
+            ratios = recurrence.gradient_norms() / np.maximum(goals, floor)
             if not (ratios > 1).any():
                 break
-            recent_norms.append(np.sqrt(recurrence.squared))
+            recent_norms.append(recurrence.gradient_norms())
             if taken > 2 * budget or _too_slow(recent_norms, ratios, budget):
                 return
-            recurrence.advance(standardized, ratios > 1)
+            recurrence.advance(ratios > 1)
             theta = standardized.move(point, recurrence.moved[:k])
             costs = np.maximum(start_costs - recurrence.decrease[:k], 0)
             yield Step(theta, costs, False)
@@ -164,6 +165,10 @@ def conjugate_gradients(
         # If a step was nearly as flat as the null space, it may have fitted the rounding of X.
         null_curvature = probe.residual and (probe.residual / norm(probe.vector)[0]) ** 2
         too_flat = _NULL_MARGIN * inverse_norm * null_curvature
+        if probe.residual:
+            # The first gradient's rounding has a part in the null space, which the steps amplify
+            # and no later gradient shows.
+            gradient = np.maximum(gradient, EPS * start_gradient)
         before = excess
         excess = max((gradient * inverse_norm / allowed).max(), probe_excess, too_flat)
         if excess <= 1 and standardized.low_precision and probe.explains_residuals(point):

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from fastgd._objective.scaling import column_scales
+from fastgd._solvers.lanczos import Lanczos, ShiftedHessian
 from fastgd._solvers.planner import eigenvalues_by_matrix
 from fastgd._solvers.problem import Problem
 from fastgd._types import EPS, Floats
@@ -77,28 +78,23 @@ def _smallest(problem: Problem) -> float:
 
 def _lanczos(problem: Problem, *, both: bool) -> tuple[float, float]:
     """The extreme Ritz values, which lie inside the spectrum. Each step takes one pass."""
-    root = np.sqrt(problem.rates(1))
-    vector = np.random.default_rng(0).standard_normal(len(root))
-    vector[root == 0] = 0
-    vector /= math.sqrt((vector * vector).sum())
-    previous = np.zeros_like(vector)
-    diagonal, subdiagonal = [], [0.0]
+    hessian = ShiftedHessian(problem)
+    start = np.random.default_rng(0).standard_normal((1, len(hessian.root)))
+    start[:, hessian.root == 0] = 0
+    lanczos = Lanczos(hessian, start)
+    diagonal, subdiagonal = [], []
     least = most = math.inf
     for step in range(1, _MOST_PASSES + 1):
-        theta = (root * vector)[None]
-        gradient = problem.source.evaluate(theta, problem.shift, targets=False)[1]
-        product = problem.penalty.added_to_gradient(gradient, theta)[0] * root
-        diagonal.append((product * vector).sum())
-        product -= diagonal[-1] * vector + subdiagonal[-1] * previous
-        subdiagonal.append(math.sqrt((product * product).sum()))
-        exhausted = subdiagonal[-1] <= _ROUNDING * max(diagonal)
+        found = lanczos.advance()
+        diagonal.append(found.diagonal[0] - hessian.shift)
+        subdiagonal.append(found.subdiagonal[0])
+        exhausted = abs(subdiagonal[-1]) <= _ROUNDING * (hessian.shift + max(diagonal))
         if exhausted or step % _CHECK_EVERY == 0:
-            values = np.linalg.eigvalsh(np.diag(diagonal) + np.diag(subdiagonal[1:-1], -1))
+            values = np.linalg.eigvalsh(np.diag(diagonal) + np.diag(subdiagonal[:-1], -1))
             settled = math.isclose(values[-1], most, rel_tol=_LARGEST_SETTLED) and (
                 not both or math.isclose(values[0], least, rel_tol=_SMALLEST_SETTLED)
             )
             least, most = float(values[0]), float(values[-1])
             if exhausted or settled:
                 break
-        previous, vector = vector, product / subdiagonal[-1]
     return least, most

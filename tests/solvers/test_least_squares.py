@@ -171,9 +171,7 @@ def test_conjugate_gradients_find_one_flat_direction(gap):
 
 @pytest.mark.parametrize("gap", [1e-9, 1e-11])
 def test_near_copies_among_many_columns_are_not_taken_for_copies(gap, monkeypatch):
-    monkeypatch.setattr(
-        "fastgd._solvers.planner._ALWAYS_TRY_FROM", 0
-    )  # so conjugate gradients go first
+    monkeypatch.setattr("fastgd._solvers.planner._ALWAYS_TRY_FROM", 0)  # so passes go first
     X, _ = problem(6000, 300)
     X[:, 1] = X[:, 0] + gap * X[:, 1]
     slopes = np.append([5, -3], np.ones(298))
@@ -238,7 +236,7 @@ def test_a_tiny_penalty_shares_out_copies_beside_nearly_dependent_columns():
 
 
 def test_conjugate_gradients_converge_beside_a_large_null_space():
-    X, y = problem(100, 40_000)
+    X, y = problem(20, 300_000)
     result = fastgd.fit(X, y, method="fused")
     assert result.converged
     assert_close(result.predict(X), y, 1e-7, scale=y.std())
