@@ -61,7 +61,7 @@ class GDRegressor(RegressorMixin, BaseEstimator):
         record_every: int | None = None,
         callback: Callback | None = None,
         progress: bool = False,
-        method: Literal["auto", "fused", "gram"] = "auto",
+        method: Literal["auto", "fused", "gram", "krylov"] = "auto",
         threads: int | None = None,
     ) -> None:
         self.alpha = alpha

@@ -6,7 +6,7 @@ import pytest
 import fastgd
 from tests import reference
 
-both_methods = pytest.mark.parametrize("method", ["fused", "gram"])
+each_method = pytest.mark.parametrize("method", ["fused", "gram", "krylov"])
 every_method = pytest.mark.parametrize("method", ["auto", "fused", "gram"])
 
 

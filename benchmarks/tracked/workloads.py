@@ -1,6 +1,7 @@
 """The seeded data and the calls that every kind of benchmark uses."""
 
 import numpy as np
+import scipy.sparse
 
 import fastgd
 
@@ -42,3 +43,18 @@ SHAPES = [(97, 1), (10_000, 20), *((rows(n), n) for n in (1, 16, 100, 1000)), (1
 
 def surface(X, y):
     return fastgd.cost_surface(X, y, np.linspace(-3, 3, 100), np.linspace(-3, 3, 100))
+
+
+def words(m, n, per_row=60, hashed=False):
+    """A TF-IDF matrix of words whose frequencies follow Zipf's law, and a noisy target."""
+    rng = np.random.default_rng(n)
+    vocabulary = 10 * n if hashed else n
+    frequencies = 1 / np.arange(3, 3 + vocabulary)
+    ranks = rng.choice(vocabulary, m * per_row, p=frequencies / frequencies.sum())
+    columns = (rng.permutation(vocabulary) % n)[ranks].astype(np.int32)
+    starts = np.arange(0, len(columns) + 1, per_row, dtype=np.int32)
+    X = scipy.sparse.csr_array((np.ones(len(columns)), columns, starts), shape=(m, n))
+    X.sum_duplicates()
+    X.data *= 1 + np.log((1 + m) / (1 + np.bincount(X.indices, minlength=n)))[X.indices]
+    X.data /= np.sqrt(np.add.reduceat(X.data**2, X.indptr[:-1])).repeat(np.diff(X.indptr))
+    return X, 1 + X @ rng.standard_normal(n) + rng.standard_normal(m) / 2

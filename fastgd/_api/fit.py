@@ -33,7 +33,7 @@ def fit(
     record_every: int | None = None,
     callback: Callback | None = None,
     progress: bool = False,
-    method: Literal["auto", "fused", "gram"] = "auto",
+    method: Literal["auto", "fused", "gram", "krylov"] = "auto",
     threads: int | None = None,
 ) -> FitResult[PerTarget]:
     """Fit a linear model by batch gradient descent.
@@ -82,9 +82,11 @@ def fit(
         themselves may be computed up to a millisecond ahead.
     progress : bool
         Show a progress bar. Needs tqdm.
-    method : "auto", "fused" or "gram"
-        "fused" reads the data once for each step. "gram" reads it once in all, and steps on
-        its Gram matrix. "auto" takes whichever is faster.
+    method : "auto", "fused", "gram" or "krylov"
+        How to compute the same iterates. "fused" reads the data once for each step. "gram" steps
+        on its Gram matrix, which takes one read. "krylov" steps in a Krylov space, which takes some
+        tens of reads and no matrix. "auto" takes whichever is fastest. Without ``alpha``, "gram"
+        solves directly, and the other two are conjugate gradients.
     threads : int, optional
         Use at most this many of Numba's threads. The result does not depend on it.
 
@@ -159,6 +161,6 @@ def _shortfall(result: FitResult, options: RunOptions, standardized: bool) -> st
     elif result.n_iter == options.iters:
         remedy = "Raise iters."
     else:
-        other = ", or try method='gram'" if options.method == "fused" else ""
+        other = ", or try method='gram'" if options.method in ("fused", "krylov") else ""
         remedy = f"Some columns are nearly dependent: drop them or pass l2{other}."
     return f"The fit had not converged after {result.n_iter:,} steps. {remedy}"

@@ -77,7 +77,7 @@ class Moments(Accumulated):
         record_every: int | None = None,
         callback: Callback | None = None,
         progress: bool = False,
-        method: Literal["auto", "fused", "gram"] = "auto",
+        method: Literal["auto", "fused", "gram", "krylov"] = "auto",
         threads: int | None = None,
     ) -> FitResult[PerTarget]:
         """`fastgd.fit` on the rows so far. More can be added afterwards."""

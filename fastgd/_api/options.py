@@ -50,7 +50,7 @@ def read_run_options(
         0 if record_every is None else _count("record_every", record_every, least=1),
         callback,
         _flag("progress", progress),
-        _choice("method", method, ("auto", "fused", "gram")),
+        _choice("method", method, ("auto", "fused", "gram", "krylov")),
     )
 
 

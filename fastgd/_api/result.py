@@ -50,7 +50,7 @@ class FitResult(Generic[PerTarget]):
         Whether the ``tol`` test holds for every target, at 1e-8 if ``tol`` was not given.
     alpha : float or None
         The rate that was given.
-    method : {"fused", "gram"}
+    method : {"fused", "gram", "krylov"}
         The method that ran.
     path, path_steps : ndarray or None
         ``theta`` at the recorded steps, and those steps.

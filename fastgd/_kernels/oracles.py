@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from fastgd._kernels.drivers import reduce_rows
 from fastgd._kernels.symmetric import multiply
 from fastgd._objective.objective import Point
+from fastgd._runtime.jit import subroutine
 from fastgd._types import EPS, Floats
 
 _CANCELLATION = 1e5  # a cost this much smaller than its terms still has ten good digits
@@ -84,8 +85,14 @@ class ByGramMatrix(NamedTuple):
             cost = base.cost[t] + twice_change / 2
             point.cost[t] = cost = 0.0 if cost < 0 else cost
 
-            if term_sizes > _CANCELLATION * cost:
-                # A pass rounds each residual by about EPS·|y|, and may be no more precise.
-                scale = cost_at_zero[t]
-                precise &= term_sizes <= math.sqrt(cost + EPS**2 * scale) * math.sqrt(scale)
+            precise &= has_digits(cost, term_sizes, cost_at_zero[t])
         return precise
+
+
+@subroutine
+def has_digits(cost: float, term_sizes: float, cost_at_zero: float) -> bool:
+    """Whether a cost that is a sum of terms of both signs needs no pass over the data."""
+    if not term_sizes > _CANCELLATION * cost:
+        return True
+    # A pass rounds each residual by about EPS·|y|, and may be no more precise.
+    return term_sizes <= math.sqrt(cost + EPS**2 * cost_at_zero) * math.sqrt(cost_at_zero)

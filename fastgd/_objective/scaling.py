@@ -36,6 +36,24 @@ class Scaling(NamedTuple):
         """
         np.divide(alpha, self.variance, out=out, where=self.variance > 0)
 
+    def squared_scales(self) -> Floats:
+        """`squared_scale` for every column."""
+        squares = np.where(self.variance > 0, self.variance, self.mean**2)
+        return np.where(squares > 0, squares, 1.0)
+
+    def gradient_norm(self, gradient: Floats) -> tuple[Floats, Floats]:
+        """The norm of each gradient on standardised columns, and that norm's own gradient.
+
+        The dot product of the second with any other gradient is at most the norm of that one.
+        """
+        centred = gradient.copy()
+        centred[:, 0] *= self.intercept
+        centred[:, 1:] -= centred[:, :1] * self.shifted_mean
+        slope = centred / np.append(1, self.squared_scales())
+        norms = np.sqrt(np.einsum("tj,tj->t", centred, slope))
+        slope[:, 0] -= self.intercept * np.einsum("tj,j->t", slope[:, 1:], self.shifted_mean)
+        return norms, slope / np.where(norms > 0, norms, 1)[:, None]
+
 
 def column_scales(variance: Floats, curvature: float = 0.0) -> tuple[Floats, Floats]:
     """Each column's scale, and the factor that standardises it, which is 0 for a constant column.

@@ -11,7 +11,7 @@ _ASSUMED = 8 << 30  # bytes, where the system will not say
 _FOR_COMPILING = 1 << 27  # bytes that Numba may still need
 _GRAM_COPIES = 3  # of an n × n matrix, while it is summed or inverted
 _QR_COPIES = 36  # the same, at worst, while pieces with nearly dependent columns are merged
-_ALWAYS_ACCEPTABLE = 1 << 27  # bytes for a matrix, however small the data is
+_ALWAYS_ACCEPTABLE = 1 << 27  # bytes for a matrix or a basis, however small the data is
 
 
 @functools.cache
@@ -71,6 +71,11 @@ def fits_matrix(size: int) -> bool:
 def suits_matrix(size: int, data_bytes: int) -> bool:
     """Whether such matrices fit, and are not far larger than the data, which may be sparse."""
     return fits_matrix(size) and 8 * size * size <= max(2 * data_bytes, _ALWAYS_ACCEPTABLE)
+
+
+def basis_bytes(data_bytes: int) -> int:
+    """How large the basis of a Krylov space may grow. While it grows, it is held twice."""
+    return min(max(data_bytes, _ALWAYS_ACCEPTABLE), allowance() // 2)
 
 
 def widest_r_factor() -> int:

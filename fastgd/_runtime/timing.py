@@ -59,6 +59,11 @@ def python_step(n: int) -> float:
     return 40_000 + 40 * n
 
 
+def lanczos_step(n: int, k: int) -> float:
+    """What the Krylov route adds to each pass, in Python and on a basis of typical size."""
+    return 100_000 + k * (40_000 + 20 * n)
+
+
 def symmetric_product(size: int) -> float:
     """A symmetric matrix, of which one triangle is read from the cache, times a vector."""
     return 4 * size * size / _CACHE_BYTES_PER_NS

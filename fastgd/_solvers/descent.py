@@ -19,9 +19,10 @@ from fastgd._objective.objective import Objective
 from fastgd._runtime import timing
 from fastgd._solvers.dual_oracles import DualFusedOracle, DualGramOracle
 from fastgd._solvers.eigenvalues import largest_eigenvalue
+from fastgd._solvers.krylov_oracle import KrylovOracle
 from fastgd._solvers.options import DEFAULT_TOL, RunOptions
 from fastgd._solvers.oracles import FusedOracle, GramOracle, Oracle
-from fastgd._solvers.planner import Route, plan_descent, step_ns
+from fastgd._solvers.planner import Plan, Route, krylov_capacity, plan_descent, step_ns
 from fastgd._solvers.problem import Problem
 from fastgd._solvers.trace import Run, Trace
 from fastgd._types import Floats
@@ -30,12 +31,12 @@ _PATH_CHUNK = 1 << 17  # the most numbers of the path to collect in one stretch
 
 
 def descend(data: Data, objective: Objective, options: RunOptions, theta0: Any) -> Run:
-    route = plan_descent(data.source, objective, options, theta0 is None)
-    problem = Problem(data, objective, full=route is Route.GRAM)
+    plan = plan_descent(data.source, objective, options, theta0 is None)
+    problem = Problem(data, objective, full=plan.route is Route.GRAM)
     start = None if theta0 is None else problem.to_parameters(theta0)
-    descent = _Descent(problem, options, start)
+    descent = _Descent(problem, options, plan, start)
     try:
-        return descent.follow(route, start)
+        return descent.run()
     finally:
         descent.trace.close()
 
@@ -43,43 +44,63 @@ def descend(data: Data, objective: Objective, options: RunOptions, theta0: Any) 
 class _Descent:
     """One run with a learning rate."""
 
-    def __init__(self, problem: Problem, options: RunOptions, start: Floats | None) -> None:
+    def __init__(
+        self, problem: Problem, options: RunOptions, plan: Plan, start: Floats | None
+    ) -> None:
         assert options.alpha is not None
         self.problem = problem
         self.options = options
+        self.plan = plan
         self.alpha = options.alpha
+        self.theta = start  # where the run has got to, or None while that is zero
         self.origin, self.reference = problem.constant_model()
         self.cost_at_zero = self.origin.cost.copy()
         self.trace = Trace(problem, options, self.origin.theta if start is None else start)
         self.stop_on_convergence = options.tol is not None
         self.stop_on_rise = options.stop_on_divergence
 
-    def follow(self, route: Route, start: Floats | None) -> Run:
-        """Dual routes step in the dual space. A fused pass then confirms the result."""
-        problem, origin = self.problem, self.origin
+    def run(self) -> Run:
+        """Follow the plan. A route in a subspace hands over to fused passes, to confirm its end."""
+        trace = self.trace
+        route = self.plan.route
         method = route.method
-        if route.dual:
-            start = origin.theta if start is None else start
-            dual: DualGramOracle | DualFusedOracle
-            if route is Route.DUAL_GRAM:
-                dual = DualGramOracle(problem, start, with_bound=self.stop_on_convergence)
+        while True:
+            oracle = self._oracle(route)
+            reported = trace.history(trace.step).copy() if trace.stopped else None
+            status = self._follow(oracle, route)
+            if reported is not None:  # the last cost stays as the callback heard it
+                trace.history(trace.step)[:] = reported
+            if status == loop.COST_ROSE or route in (Route.FUSED, Route.GRAM):
+                break
+            if oracle.given_up and not self._is_over(status):
+                route = self.plan.fallback
+                method = route.method
             else:
-                dual = DualFusedOracle(problem, start)
-            status = self._run(dual, route)
-            route, start = Route.FUSED, dual.reached()
-            if status == loop.COST_ROSE:
-                return self.trace.finish(start, False, method, limit=self._limit)
-
-        oracle: Oracle
-        if route is Route.GRAM:
-            oracle = GramOracle(problem, origin, start)
-        else:
-            oracle = FusedOracle(problem, origin if start is None else problem.evaluate(start))
-        status = self._run(oracle, route)
+                route = Route.FUSED
+        assert self.theta is not None
         limit = self._limit if status == loop.COST_ROSE else None
-        return self.trace.finish(oracle.point.theta, status == loop.CONVERGED, method, limit=limit)
+        return trace.finish(self.theta, status == loop.CONVERGED, method, limit=limit)
 
-    def _run(self, oracle: Oracle, route: Route) -> int:
+    def _oracle(self, route: Route) -> Oracle:
+        problem, origin, theta = self.problem, self.origin, self.theta
+        if route is Route.GRAM:
+            return GramOracle(problem, origin, theta)
+        if route is Route.DUAL_GRAM:
+            start = origin.theta if theta is None else theta
+            return DualGramOracle(problem, start, with_bound=self.stop_on_convergence)
+        if route is Route.DUAL_FUSED:
+            return DualFusedOracle(problem, origin.theta if theta is None else theta)
+        point = origin if theta is None else problem.evaluate(theta)
+        if route is Route.FUSED:
+            return FusedOracle(problem, point)
+        tol = self.options.tol
+        goal = np.full(problem.source.k, -1.0) if tol is None else tol * tol * self.reference
+        capacity = krylov_capacity(problem.source, self.options.iters)
+        return KrylovOracle(
+            problem, point, self.alpha, capacity, self.cost_at_zero, goal, self.plan.should_give_up
+        )
+
+    def _follow(self, oracle: Oracle, route: Route) -> int:
         """Step until there is a reason to stop, and return the loop's last status."""
         trace = self.trace
         update_rule = GradientStep(oracle.rates(self.alpha))
@@ -99,7 +120,13 @@ class _Descent:
             if status == loop.COST_ROSE and not diverged:
                 self.stop_on_rise = False  # the rate is stable, so the rise was only rounding
             ended = trace.call_back(step - 1 if diverged else step, path)
-            if saved and ended is not None and ended < step:
+            if ended is not None and ended < step:
+                if saved is None:  # the pass that confirms the end needs only θ
+                    assert path is not None
+                    path = path[: trace.records(ended)]
+                    trace.advance(ended, path)
+                    self.theta = path[-1]
+                    return loop.PAUSED
                 oracle.restore(*saved)
                 status, step, path = self._stretch(oracle, update_rule, ended)
             trace.advance(step, path)
@@ -107,10 +134,14 @@ class _Descent:
             if status == loop.COST_ROSE:
                 finished = diverged and ended is None
             else:
-                converged = status == loop.CONVERGED and self.stop_on_convergence
-                finished = converged or step == trace.last or trace.stopped
+                finished = oracle.given_up or self._is_over(status)
             if finished:
+                self.theta = oracle.reached()
                 return status
+
+    def _is_over(self, status: int) -> bool:
+        converged = status == loop.CONVERGED and self.stop_on_convergence
+        return converged or self.trace.step == self.trace.last or self.trace.stopped
 
     def _stretch(
         self, oracle: Oracle, update_rule: GradientStep, stop: int
@@ -118,8 +149,8 @@ class _Descent:
         """Step towards ``stop``. Return why and where that ended, and any path on the way."""
         trace, point = self.trace, oracle.point
         step = trace.step
-        path = np.empty((trace.records(stop), *point.theta.shape))
-        record = loop.Record(step, trace.history(stop), trace.every, path)
+        states = np.empty((trace.records(stop), *point.theta.shape))
+        record = loop.Record(step, trace.history(stop), trace.every, states)
         stopping_rule = StoppingRule(
             self.stop_on_convergence,
             self.stop_on_rise,
@@ -128,20 +159,19 @@ class _Descent:
             self.cost_at_zero,
             oracle.scaling,
         )
+        rules = update_rule, stopping_rule, oracle.penalty
+        path, converted = [], 0
         while True:
-            status, step = oracle.call(
-                loop.take_steps,
-                update_rule,
-                stopping_rule,
-                oracle.penalty,
-                record,
-                point,
-                step,
-                stop,
-            )
+            if oracle.given_up:
+                stop = step
+            status, step = oracle.call(loop.take_steps, *rules, record, point, step, stop)
+            # A pass may change what the states mean, so those so far are converted before it.
+            recorded = trace.records(step - 1 if status == loop.NEEDS_PASS else step)
+            if recorded > converted:
+                path.append(oracle.parameters(states[converted:recorded]))
+                converted = recorded
             if status != loop.NEEDS_PASS:
-                count = trace.records(step)
-                return status, step, oracle.parameters(path[:count]) if count else None
+                return status, step, np.concatenate(path) if path else None
             oracle.make_pass()
 
     @functools.cached_property

@@ -4,25 +4,16 @@ import numpy as np
 
 from fastgd._kernels import loop
 from fastgd._kernels.dual import ByKernelMatrix, DualProblem, fill_point
-from fastgd._objective.objective import Point
-from fastgd._objective.penalty import NO_PENALTY
-from fastgd._objective.scaling import Scaling
-from fastgd._solvers.oracles import Oracle
+from fastgd._solvers.oracles import SubspaceOracle
 from fastgd._solvers.problem import Problem
 from fastgd._types import EPS, Floats
 
-# With this scaling, the stopping rule reads only the entry that bounds the true gradient.
-_BOUND_ONLY = Scaling(0.0, np.zeros(1), np.zeros(1), np.ones(1))
 
-
-class _DualOracle(Oracle):
+class _DualOracle(SubspaceOracle):
     """Steps from ``start``. Under a penalty, its slopes must be zero and the columns unscaled."""
 
     def __init__(self, problem: Problem, start: Floats) -> None:
-        k, m = problem.source.k, problem.source.m
-        super().__init__(problem, Point(np.zeros((k, 2 + m)), np.empty(k), np.zeros((k, 2 + m))))
-        self.penalty = NO_PENALTY  # the dual cost and gradient include it
-        self.scaling = _BOUND_ONLY
+        super().__init__(problem, 2 + problem.source.m)
         dual = problem.source.dual()
         assert dual is not None
         self._dual = dual
@@ -45,10 +36,6 @@ class _DualOracle(Oracle):
         with np.errstate(all="ignore"):  # a run may have been left to diverge
             return self._start + np.concatenate([states[..., :1], moves * self._scale], axis=-1)
 
-    def reached(self) -> Floats:
-        """The problem's parameters at the present point."""
-        return self.parameters(self.point.theta[None])[0]
-
 
 class DualGramOracle(_DualOracle):
     """Steps on the kernel matrix. ``with_bound`` lets the run stop on convergence."""
@@ -66,9 +53,9 @@ class DualGramOracle(_DualOracle):
 
     def _bound_factor(self) -> float:
         """The most that undoing the standardisation can enlarge a gradient's squared norm."""
-        _, mean, shifted_mean, variance = self.problem.scaling
-        squares = np.where(variance > 0, variance, mean**2)
-        return float((self._scale * squares).max() + (self._scale * shifted_mean**2).sum())
+        scaling = self.problem.scaling
+        largest = (self._scale * scaling.squared_scales()).max()
+        return float(largest + (self._scale * scaling.shifted_mean**2).sum())
 
 
 class DualFusedOracle(_DualOracle):

@@ -14,6 +14,8 @@ from fastgd._kernels import loop
 from fastgd._kernels.oracles import ByFusedPass, ByGramMatrix, InPython
 from fastgd._kernels.symmetric import SmallSymmetric, Symmetric
 from fastgd._objective.objective import Point
+from fastgd._objective.penalty import NO_PENALTY
+from fastgd._objective.scaling import Scaling
 from fastgd._runtime import timing
 from fastgd._runtime.buffers import aligned_zeros
 from fastgd._runtime.target import LANES
@@ -22,6 +24,7 @@ from fastgd._solvers.problem import Problem
 from fastgd._types import Floats
 
 _MOST_TRIANGLE_BLOCKS = 8  # for a symmetric product; each block has its own result to add up
+_BOUND_ONLY = Scaling(0.0, np.zeros(1), np.zeros(1), np.ones(1))  # one column of scale 1
 
 
 class Oracle:
@@ -32,6 +35,7 @@ class Oracle:
 
     compiled: Any = InPython()
     workspace: Workspace | None = None
+    given_up = False  # whether another route should take the rest of the steps
 
     def __init__(self, problem: Problem, point: Point) -> None:
         self.problem = problem
@@ -47,6 +51,10 @@ class Oracle:
         """The problem's parameters for a stack of values of ``point.theta``."""
         return states
 
+    def reached(self) -> Floats:
+        """The problem's parameters at the present point."""
+        return self.parameters(self.point.theta[None])[0]
+
     def call(self, kernel: Callable[..., Any], *arguments: Any) -> Any:
         """``kernel(workspace, compiled_oracle, *arguments)``"""
         if self.workspace is None:
@@ -58,7 +66,8 @@ class Oracle:
         point, problem = self.point, self.problem
         point.cost[:], point.gradient[:] = problem.source.evaluate(point.theta, problem.shift)
 
-    def save(self) -> tuple[Point, Any]:
+    def save(self) -> tuple[Point, Any] | None:
+        """The state, from which to take some steps again, or None if that is never needed."""
         return self.point.copy(), self.compiled
 
     def restore(self, point: Point, compiled: Any) -> None:
@@ -74,6 +83,23 @@ class Oracle:
         reduction = Reduction(None, size, (1, size), (1, 1), nanoseconds, memory)
         self.workspace = Workspace(reduction, self.problem.source.threads)
         return Symmetric(matrix, aligned_zeros(size), self.workspace.sums[0, 0])
+
+
+class SubspaceOracle(Oracle):
+    """Steps on coordinates in a subspace that holds the iterates. A fused pass confirms the end.
+
+    Its cost and gradient include the penalty. The second entry of its gradient is a lower bound on
+    the norm of the true one, and the stopping rule reads nothing else.
+    """
+
+    def __init__(self, problem: Problem, width: int) -> None:
+        k = problem.source.k
+        super().__init__(problem, Point(np.zeros((k, width)), np.empty(k), np.zeros((k, width))))
+        self.penalty = NO_PENALTY
+        self.scaling = _BOUND_ONLY
+
+    def save(self) -> None:
+        return None
 
 
 class FusedOracle(Oracle):

@@ -5,6 +5,7 @@ and the machine's memory, and never on a clock or on the number of threads. So a
 bits every time.
 """
 
+import bisect
 import enum
 import functools
 import math
@@ -22,10 +23,19 @@ from fastgd._solvers import direct, dual_direct
 from fastgd._solvers.conjugate_gradients import SMALLEST_REDUCTION, conjugate_gradients
 from fastgd._solvers.options import RunOptions
 from fastgd._solvers.standardized import StandardizedProblem, Steps
+from fastgd._types import EPS, TINY
 
 # A fused pass over column-major X is slow once a strip of rows outgrows the L2 cache.
 _STRIP_TOO_WIDE = 1500  # columns
 _COLUMN_TOO_LONG = 16  # times n rows, beyond which a pass down the columns is no better
+
+# The Krylov route.
+_E_FOLDS = 30.0  # by which its polynomial's error has to fall
+_KRYLOV_EXTRA = 2  # passes beside those for its vectors: to check the data, and to confirm the end
+_FEWEST_VECTORS = 6  # that any run needs
+_FEWEST_KEPT, _MOST_VECTORS = 15, 511  # in one space; with the following one, whole registers
+_EXPLORATION = 0.08  # the share of another route's time to spend before trusting a forecast
+_OVERRUN = 1.2  # and the share after which to give up, whatever the forecast says
 
 _NOTICEABLE = 0.02  # saving a smaller share of each pass is not worth compiling another loop
 
@@ -43,7 +53,7 @@ _PASSES_FOR_ONE, _PASSES_FOR_BOTH = 50, 200  # that Lanczos needs for the extrem
 
 def read(given: Input, method: str = "auto") -> Data:
     """Reduce data in pieces to its R factor, in one read, if ``method`` and memory allow that."""
-    if not given.in_pieces or method == "fused":
+    if not given.in_pieces or method in ("fused", "krylov"):
         return given.for_passes()
     if method == "gram":
         memory.require_r_factor(given.columns.n, "method='gram'", "Use method='auto' or 'fused'.")
@@ -65,6 +75,7 @@ class Route(enum.Enum):
 
     FUSED = "fused", False
     GRAM = "gram", False
+    KRYLOV = "krylov", False
     DUAL_FUSED = "fused", True
     DUAL_GRAM = "gram", True
 
@@ -73,48 +84,132 @@ class Route(enum.Enum):
         self.dual = dual
 
 
+class Plan(NamedTuple):
+    """The route to start on. The Krylov route's passes are not known beforehand, so it may give up.
+
+    ``should_give_up`` takes its passes so far, and an interval that holds most eigenvalues.
+    """
+
+    route: Route
+    fallback: Route = Route.FUSED
+    should_give_up: Callable[[int, float, float], bool] | None = None
+
+
 def plan_descent(
     source: Source, objective: Objective, options: RunOptions, from_zero: bool
-) -> Route:
-    """The fastest route that ``method`` allows, if the run takes all of ``iters``."""
-    method, iters = options.method, options.iters
+) -> Plan:
+    """The fastest route that ``method`` allows."""
+    method, iters, alpha = options.method, options.iters, options.alpha
+    assert alpha is not None
+    if method == "krylov":
+        return Plan(Route.KRYLOV)
     if method != "fused" and source.gram_is_free:
-        return Route.GRAM  # the pass that checks the data gives the matrix anyway
+        return Plan(Route.GRAM)  # the pass that checks the data gives the matrix anyway
 
-    dual = source.dual()
-    if objective.penalty.curvature and (objective.standardize or not from_zero):
-        dual = None  # the penalty's gradient would not be a combination of the rows
-    # A dual route needs a pass for each θ that it reports.
+    # Routes in a subspace have to work out each θ that they report.
     reports = iters / (options.record_every or (1 if options.callback else math.inf))
+    penalised = bool(objective.penalty.curvature)
+    # In the dual, the penalty's gradient has to be a combination of the rows.
+    use_dual = not penalised or (from_zero and not objective.standardize)
+    route, total_ns = _fixed_route(source, objective, options, reports, use_dual)
+    if method != "auto":
+        return Plan(route)
+
+    vector_ns = source.k * source.pass_ns + timing.lanczos_step(source.n, source.k)
+    if total_ns < _FEWEST_VECTORS * vector_ns:
+        return Plan(route)
+    low, high = _plain_spectrum(source, objective)
+    size = _krylov_size(low, high, alpha, iters)
+    reports_ns = reports * source.k * timing.dense_pass(size, source.n, 8)
+    if (size + _KRYLOV_EXTRA) * vector_ns + reports_ns > total_ns:
+        return Plan(route)
+
+    # A run that has left zero cannot enter the dual under a penalty.
+    fallback, total_ns = _fixed_route(source, objective, options, reports, not penalised)
+    if fallback.method == "fused":  # a Krylov space never needs more passes than there are steps
+        return Plan(Route.KRYLOV)
+    budget = total_ns / vector_ns
+
+    def should_give_up(passes: int, low: float, high: float) -> bool:
+        if passes < max(2, _EXPLORATION * budget):
+            return False
+        return passes > _OVERRUN * budget or _krylov_size(low, high, alpha, iters) - passes > budget
+
+    return Plan(Route.KRYLOV, fallback, should_give_up)
+
+
+def _fixed_route(
+    source: Source, objective: Objective, options: RunOptions, reports: float, use_dual: bool
+) -> tuple[Route, float]:
+    """The best of the routes whose steps all cost the same, and its time for all of ``iters``."""
+    method, iters = options.method, options.iters
+    dual = source.dual() if use_dual else None
+    one_pass = step_ns(Route.FUSED, source)
+    fused_ns = (iters + 1) * one_pass
 
     if method != "fused":
-        one_pass = step_ns(Route.FUSED, source)
         if dual and source.m < source.n:
             route, size = Route.DUAL_GRAM, source.m
             setup = dual.kernel_matrix_ns() + (3 + reports) * one_pass + timing.DUAL_SETUP
         else:
             route, size = Route.GRAM, source.n
             setup = source.gram_ns()
+        gram_ns = setup + timing.gram_setup(size) + iters * step_ns(route, source)
         if method == "gram":
             memory.require_matrix(size)
-            return route
-        total = setup + timing.gram_setup(size) + iters * step_ns(route, source)
-        if total < (iters + 1) * one_pass and memory.suits_matrix(size, source.nbytes):
-            return route
+            return route, gram_ns
+        if gram_ns < fused_ns and memory.suits_matrix(size, source.nbytes):
+            return route, gram_ns
 
     wide = source.n > max(_STRIP_TOO_WIDE, source.m / _COLUMN_TOO_LONG)
     supported = options.tol is None and not objective.standardize
     worthwhile = 4 * (1 + reports) < iters
     if dual and dual.column_major and wide and supported and worthwhile:
-        return Route.DUAL_FUSED
-    return Route.FUSED
+        return Route.DUAL_FUSED, fused_ns
+    return Route.FUSED, fused_ns
+
+
+def _plain_spectrum(source: Source, objective: Objective) -> tuple[float, float]:
+    """Where the Hessian's eigenvalues would be if the columns were independent and of one scale.
+
+    This is the Marchenko–Pastur interval, and the best case for the Krylov route.
+    """
+    variance = 1.0
+    if not objective.standardize:
+        variance = source.typical_variance()
+    root = math.sqrt(source.n / source.m)
+    return variance * (1 - root) ** 2, variance * (1 + root) ** 2
+
+
+def _krylov_size(low: float, high: float, alpha: float, steps: int) -> int:
+    """The degree of a polynomial that matches ``(1 − αλ)ᵗ`` for ``low ≤ λ ≤ high``."""
+    low = max(low, 0.0)
+    if not low < high < math.inf:
+        return 1
+    # The Chebyshev coefficients of exp(−αtλ) are Bessel functions, which fall by this many e-folds.
+    z = min(alpha * (high - low), 2.0) * steps / 2 + TINY
+
+    def e_folds(degree: int) -> float:
+        return degree * math.asinh(degree / z) - math.hypot(degree, z) + z
+
+    size = bisect.bisect_left(range(min(steps, _MOST_VECTORS**2)), _E_FOLDS, key=e_folds)
+    # However long the run, the space need only hold the minimum, as for conjugate gradients.
+    if low > 0:
+        size = min(size, math.ceil(_E_FOLDS / 2 / math.atanh(math.sqrt(low / high) * (1 - EPS))))
+    return size
+
+
+def krylov_capacity(source: Source, steps: int) -> int:
+    """The most Lanczos vectors to keep for each target, before starting a new space."""
+    affordable = memory.basis_bytes(source.nbytes) // (8 * source.k * (1 + source.n))
+    return min(max(affordable, _FEWEST_KEPT), _MOST_VECTORS, steps + 1, source.n + 1)
 
 
 def step_ns(route: Route, source: Source) -> float:
-    """Roughly the time of one step on one core."""
-    if route.method == "fused":
-        return source.k * source.pass_ns
-    return source.k * timing.gram_step(source.m if route.dual else source.n)
+    """Roughly the time of one step on one core. The first steps of the Krylov route are passes."""
+    if route.method == "gram":
+        return source.k * timing.gram_step(source.m if route.dual else source.n)
+    return source.k * source.pass_ns
 
 
 def compiles_pass(pass_ns: float, n: int) -> bool:
@@ -142,7 +237,9 @@ _DUAL_DIRECT = [Solver("gram", dual_direct.by_cholesky), Solver("gram", dual_dir
 
 def plan_solution(source: Source, method: str, tol: float) -> list[Solver]:
     """The solvers to try in turn, from the fastest to the most robust."""
-    iterative = Solver("fused", functools.partial(conjugate_gradients, tol=tol))
+    iterative = Solver(
+        "krylov" if method == "krylov" else "fused", functools.partial(conjugate_gradients, tol=tol)
+    )
     solvers, size, matrix_ns = DIRECT, source.n, source.gram_ns()
     if source.m < source.n and (dual := source.dual()):
         solvers, size, matrix_ns = list(_DUAL_DIRECT), source.m, dual.kernel_matrix_ns()
@@ -154,7 +251,7 @@ def plan_solution(source: Source, method: str, tol: float) -> list[Solver]:
     if method == "gram":
         memory.require_matrix(size)
         return solvers
-    if method == "fused" or matrix_ns == math.inf or not memory.suits_matrix(size, source.nbytes):
+    if method != "auto" or matrix_ns == math.inf or not memory.suits_matrix(size, source.nbytes):
         return [iterative]
     if source.gram_is_free:
         return solvers

@@ -9,12 +9,12 @@ import pytest
 
 import fastgd
 from tests import reference
-from tests.cases import assert_close, assert_textbook, both_methods, problem, stable_rate
+from tests.cases import assert_close, assert_textbook, each_method, problem, stable_rate
 
 X, Y = np.array([[1.0, 2], [3, 1], [2, 5], [7, 4]]), np.array([1.0, 4, 2, 8])
 
 
-@both_methods
+@each_method
 @pytest.mark.parametrize("shape", [(20, 2), (3000, 2), (400, 14)])
 @pytest.mark.parametrize("dtype", ["i8", "i1", "u1", "?", "f2", ">f8", ">i4", "g", "O"])
 def test_dtypes(method, shape, dtype):
@@ -36,7 +36,7 @@ VIEWS = {
 }
 
 
-@both_methods
+@each_method
 @pytest.mark.parametrize("view", VIEWS)
 @pytest.mark.parametrize("n", [4, 30])
 def test_views_are_read_and_never_written(method, view, n):
@@ -50,7 +50,7 @@ def test_views_are_read_and_never_written(method, view, n):
     np.testing.assert_array_equal(X, before)
 
 
-@both_methods
+@each_method
 def test_a_memory_map(method, tmp_path):
     X, y = problem(5000, 3)
     np.save(tmp_path / "X.npy", X)

@@ -11,7 +11,7 @@ from tests import reference
 from tests.cases import (
     assert_close,
     assert_textbook,
-    both_methods,
+    each_method,
     every_method,
     parameter_scales,
     problem,
@@ -28,7 +28,7 @@ def mostly_zeros(m, n):
     return X * keep, y
 
 
-@both_methods
+@each_method
 @pytest.mark.parametrize(("m", "n"), [(40, 5), (20_000, 30), (15, 40)])
 def test_iterates(method, m, n):
     X, y = mostly_zeros(m, n)
@@ -67,7 +67,7 @@ def test_repeated_entries_add_up_and_the_matrix_is_left_alone():
     assert list(given.indices) == [1, 0, 1, 0, 1]
 
 
-@both_methods
+@each_method
 def test_timestamps_and_constants_beside_sparse_columns(method):
     X, y = mostly_zeros(500, 4)
     X[:, 1] = np.round(1000 * X[:, 1])

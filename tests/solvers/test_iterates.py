@@ -10,7 +10,7 @@ from tests import reference
 from tests.cases import (
     assert_close,
     assert_textbook,
-    both_methods,
+    each_method,
     every_method,
     problem,
     stable_rate,
@@ -18,7 +18,7 @@ from tests.cases import (
 )
 
 
-@both_methods
+@each_method
 @pytest.mark.parametrize("n", [1, 2, 7, 8, 9, 12, 13, 15, 16, 17, 24, 41, 130])
 def test_rows_and_columns_around_the_register_and_block_edges(method, n):
     for m in (1, 2, 7, 8, 9, 15, 127, 128, 129, 2047, 2049, 4100):
@@ -26,7 +26,7 @@ def test_rows_and_columns_around_the_register_and_block_edges(method, n):
         assert_textbook(X, y, stable_rate(X), 12, method=method)
 
 
-@both_methods
+@each_method
 @pytest.mark.parametrize("order", "CF")
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 @pytest.mark.parametrize(("m", "n"), [(200_003, 3), (30_001, 19), (1_501, 333), (203, 2_501)])
@@ -39,7 +39,7 @@ def test_large_data_gives_the_same_bits_on_any_number_of_threads(method, order, 
         np.testing.assert_array_equal(shared.cost_history, alone.cost_history)
 
 
-@both_methods
+@each_method
 @pytest.mark.parametrize(
     ("m", "n", "order"),
     [(50, 3, "C"), (300, 21, "C"), (300, 21, "F"), (15, 40, "C"), (9, 1600, "F")],
@@ -75,7 +75,7 @@ def test_each_of_several_targets_is_fitted_as_if_alone(method, m, n):
     assert result.cost.shape == result.intercept.shape == (3,)
 
 
-@both_methods
+@each_method
 @pytest.mark.parametrize(("m", "n", "order"), [(30, 2, "C"), (6, 20, "C"), (9, 1600, "F")])
 @pytest.mark.parametrize("options", [{}, {"l2": 0.5}, {"standardize": True}])
 def test_a_first_column_of_ones_is_the_intercept(method, m, n, order, options):
@@ -93,7 +93,7 @@ def test_a_feature_that_happens_to_be_all_ones_predicts_alike_in_any_place(alpha
     assert fastgd.fit(X[:, ::-1], y, alpha, standardize=True).predict([5, 0]) == pytest.approx(20)
 
 
-@both_methods
+@each_method
 def test_an_intercept_can_be_added_beside_a_column_of_ones(method):
     X, y = problem(30, 2)
     assert_textbook(reference.design(X), y, 0.1, 25, method=method, fit_intercept=True, l2=0.2)
@@ -106,7 +106,7 @@ def test_a_column_that_is_ones_but_for_one_row_is_a_feature():
     assert len(fastgd.fit(X, y, 0.1, 1).theta) == 3
 
 
-@both_methods
+@each_method
 def test_a_slow_run_is_returned_as_it_is(method):
     x = np.arange(1, 51)
     result = assert_textbook(x, 10 + 0.5 * x, 0.001, 1000, method=method)
@@ -114,14 +114,14 @@ def test_a_slow_run_is_returned_as_it_is(method):
     assert not result.converged
 
 
-@both_methods
+@each_method
 def test_standardised_results_are_in_the_callers_units(method):
     result = fastgd.fit([10, 20, 30], [25, 45, 65], 0.5, standardize=True, method=method)
     assert result.theta == pytest.approx([5, 2])
     assert result.predict(40) == pytest.approx(85)
 
 
-@both_methods
+@each_method
 def test_standardising_keeps_the_digits_of_timestamps(method):
     X, y = problem(500, 2)
     ticks = np.round(1000 * X)
@@ -131,7 +131,7 @@ def test_standardising_keeps_the_digits_of_timestamps(method):
     assert_close(late.cost_history, early.cost_history, 1e-6)
 
 
-@both_methods
+@each_method
 def test_standardising_leaves_a_constant_column_alone(method):
     X, y = problem(30, 1)
     given = np.column_stack([X, np.full(30, 0.1)])
@@ -150,7 +150,7 @@ def test_the_cost_of_a_near_perfect_fit_stays_right(m, n, offset):
     np.testing.assert_allclose(result.cost_history, history, rtol=1e-6, atol=1e-20 * history[0])
 
 
-@both_methods
+@each_method
 def test_the_cost_of_a_perfect_fit_is_never_negative(method):
     X, y = problem(100, 3, noise=0)
     history = fastgd.fit(X, y, 0.3, 5000, method=method).cost_history
@@ -158,7 +158,7 @@ def test_the_cost_of_a_perfect_fit_is_never_negative(method):
     assert history[-1] < 1e-25
 
 
-@both_methods
+@each_method
 def test_weights_act_like_repeated_rows_at_any_scale(method):
     X, y = problem(3, 1)
     path, _ = reference.descend(X[[0, 0, 1, 2]], y[[0, 0, 1, 2]], 0.1, 30)
@@ -167,7 +167,7 @@ def test_weights_act_like_repeated_rows_at_any_scale(method):
         assert_close(fastgd.fit(X, y, 0.1, 30, sample_weight=w, method=method).theta, path[-1])
 
 
-@both_methods
+@each_method
 @pytest.mark.parametrize("alpha", [None, 0.2])
 def test_the_penalty_spares_the_intercept(method, alpha):
     X, y = problem(50, 3)
@@ -175,7 +175,7 @@ def test_the_penalty_spares_the_intercept(method, alpha):
     assert_close(high.theta - [100, 0, 0, 0], low.theta)
 
 
-@both_methods
+@each_method
 def test_ten_million_rows_of_float32_are_summed_in_float64(method):
     X, y = problem(10_000_000, 1, dtype=np.float32)
     assert_textbook(X, y, 0.3, 2, method=method)
@@ -190,7 +190,8 @@ def test_auto_reads_the_data_once_unless_the_run_is_short():
 def test_no_method_builds_a_matrix_that_would_not_fit(monkeypatch):
     monkeypatch.setattr("fastgd._runtime.memory.allowance", lambda: 1 << 20)
     X, y = problem(3000, 600)
-    assert fastgd.fit(X, y, 1e-3, 1000).method == fastgd.fit(X, y).method == "fused"
+    assert fastgd.fit(X, y, 1e-3, 1000).method == "krylov"
+    assert fastgd.fit(X, y).method == "fused"
     for alpha in (1e-3, None):
         with pytest.raises(ValueError, match=r"600 × 600.*method='auto'"):
             fastgd.fit(X, y, alpha, method="gram")

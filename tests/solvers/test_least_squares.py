@@ -10,7 +10,7 @@ from sklearn.linear_model import Ridge
 
 import fastgd
 from tests import reference
-from tests.cases import assert_close, both_methods, every_method, parameter_scales, problem, weights
+from tests.cases import assert_close, each_method, every_method, parameter_scales, problem, weights
 
 
 def assert_minimum(X, y, method, rtol=None, **options):
@@ -93,7 +93,7 @@ def test_a_difference_of_timestamps_is_seen_to_be_redundant():
     assert result.cost == pytest.approx(fastgd.fit(X, y).cost, rel=1e-5)
 
 
-@both_methods
+@each_method
 def test_of_many_solutions_it_gives_the_nearest_to_the_start(method):
     x = np.array([1.0, 2, 4])
     result = fastgd.fit(np.column_stack([x, x]), 6 * x, theta0=[0, 2, 0], method=method)
@@ -198,7 +198,7 @@ def test_stopping_at_the_cap_warns():
         assert not fastgd.fit(*problem(100, 20), iters=2, method="fused").converged
 
 
-@both_methods
+@each_method
 @pytest.mark.parametrize("alpha", [None, 0.2])
 def test_converged_fits_match_ridge_and_wls(method, alpha):
     (X, y), w = problem(80, 4), weights(80)

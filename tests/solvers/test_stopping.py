@@ -8,14 +8,14 @@ import pytest
 
 import fastgd
 from tests import reference
-from tests.cases import assert_close, assert_textbook, both_methods, problem, stable_rate
+from tests.cases import assert_close, assert_textbook, each_method, problem, stable_rate
 
 shapes = pytest.mark.parametrize(
     ("m", "n", "order"), [(60, 2, "C"), (20_000, 15, "C"), (10, 50, "C"), (9, 1600, "F")]
 )
 
 
-@both_methods
+@each_method
 @pytest.mark.parametrize(("m", "n"), [(60, 2), (20_000, 15), (10, 50), (9, 200)])
 @pytest.mark.parametrize("options", [{}, {"standardize": True}, {"l2": 3}])
 def test_tol_stops_at_the_first_step_that_meets_it(method, m, n, options):
@@ -26,7 +26,7 @@ def test_tol_stops_at_the_first_step_that_meets_it(method, m, n, options):
     assert 0 < result.n_iter < 50_000
 
 
-@both_methods
+@each_method
 def test_units_cannot_fake_convergence(method):
     X, y = problem(100, 2)
     with pytest.warns(fastgd.ConvergenceWarning, match="after 500 steps.*standardize"):
@@ -40,7 +40,7 @@ def correlated_pair(m=500):
     return X, X @ [3, -2] + 0.1 * noise
 
 
-@both_methods
+@each_method
 @pytest.mark.parametrize("offset", [0, 1e3, 1.7e9])
 @pytest.mark.parametrize("constant", ["an intercept", "a column", "dummies"])
 def test_a_constant_added_to_y_cannot_fake_convergence(method, offset, constant):
@@ -55,21 +55,21 @@ def test_a_constant_added_to_y_cannot_fake_convergence(method, offset, constant)
         assert_close(result.coef[:2], expected, 1e-5)
 
 
-@both_methods
+@each_method
 def test_an_intercept_that_rounding_stalls_cannot_fake_convergence(method):
     ticks = np.arange(100.0)
     with pytest.warns(fastgd.ConvergenceWarning):
         fastgd.fit(1.7e12 + ticks, 1.7e9 + ticks, 3e-25, theta0=[1.7e9, 0], method=method)
 
 
-@both_methods
+@each_method
 @pytest.mark.parametrize(("y", "level"), [([7, 7, 7], 7), ([5, 8, 5], 6), ([0, 0, 0], 0)])
 def test_a_target_that_no_column_explains_converges(method, y, level):
     result = fastgd.fit([1, 2, 3], y, 0.2, method=method)
     assert_close(result.theta, [level, 0], scale=1)
 
 
-@both_methods
+@each_method
 def test_without_tol_every_step_is_taken(method):
     result = fastgd.fit(*problem(50, 2), 0.3, 100_000, method=method)
     assert result.n_iter == len(result.cost_history) == 100_000
@@ -83,7 +83,7 @@ def test_without_iters_the_run_ends_at_convergence():
     assert_close(result.cost_history, reference.descend(X, y, 0.001, 10**6, tol=1e-8)[1])
 
 
-@both_methods
+@each_method
 @pytest.mark.parametrize("alpha", [None, 0.1])
 def test_no_steps_returns_the_start(method, alpha, recwarn):
     result = fastgd.fit([1, 2], [3, 5], alpha, 0, theta0=[1, 1], method=method)
@@ -99,7 +99,7 @@ def test_a_trillion_steps_are_refused_unless_tol_can_end_them():
     assert fastgd.fit([1, 2], [3, 5], 0.1, 10**12, tol=1e-8).converged
 
 
-@both_methods
+@each_method
 @pytest.mark.parametrize(
     ("x", "y", "alpha", "limit"),
     [([1000, 2000, 3000], [200, 400, 600], 0.01, 4.29e-7), ([1, 2, 3], [2, 4, 6], 0.37, 0.3606)],
@@ -113,7 +113,7 @@ def test_divergence_gives_both_rates_and_the_remedies(method, x, y, alpha, limit
     assert np.isfinite(error.result.theta).all()
 
 
-@both_methods
+@each_method
 @shapes
 def test_divergence_is_raised_at_the_first_rise(method, m, n, order):
     X, y = problem(m, n, order=order)
@@ -127,7 +127,7 @@ def test_divergence_is_raised_at_the_first_rise(method, m, n, order):
     assert_close(caught.value.result.cost_history, history[:first])
 
 
-@both_methods
+@each_method
 @shapes
 @pytest.mark.parametrize("standardize", [False, True])
 def test_divergence_can_be_watched_to_overflow(method, m, n, order, standardize):
@@ -141,7 +141,7 @@ def test_divergence_can_be_watched_to_overflow(method, m, n, order, standardize)
     assert not result.converged
 
 
-@both_methods
+@each_method
 @shapes
 @pytest.mark.parametrize("noise", [0, 1e-9, 1])
 def test_rounding_past_convergence_is_not_divergence(method, m, n, order, noise):
@@ -150,7 +150,7 @@ def test_rounding_past_convergence_is_not_divergence(method, m, n, order, noise)
     assert fastgd.fit(X + 1e4, y, alpha, 5000, standardize=True, method=method).n_iter == 5000
 
 
-@both_methods
+@each_method
 @shapes
 @pytest.mark.parametrize("iters", [40, 47])
 def test_the_path_holds_the_start_the_multiples_and_the_end(method, m, n, order, iters):
@@ -166,7 +166,7 @@ def test_a_long_path_has_no_seams():
     assert_close(result.path, reference.descend(X, y, 1e-5, 200_000)[0])
 
 
-@both_methods
+@each_method
 @shapes
 @pytest.mark.parametrize(("every", "expected"), [(None, [1, 2, 3, 4, 5, 6]), (3, [3, 6])])
 def test_the_callback_sees_the_iterates_and_can_stop_them(method, m, n, order, every, expected):
@@ -189,7 +189,7 @@ def test_the_callback_sees_the_iterates_and_can_stop_them(method, m, n, order, e
     assert_close(result.theta, path[6])
 
 
-@both_methods
+@each_method
 def test_a_callback_hears_of_every_step_before_a_divergence_and_can_forestall_it(method):
     X, y = problem(60, 2)
     flattest = np.linalg.eigh(reference.hessian(X))[1][:, 0]
@@ -204,7 +204,7 @@ def test_a_callback_hears_of_every_step_before_a_divergence_and_can_forestall_it
     np.testing.assert_array_equal(stopped.cost_history, run.cost_history[:-1])
 
 
-@both_methods
+@each_method
 def test_a_run_without_alpha_reports_its_steps_too(method):
     X, y = problem(200, 5)
     seen = []

@@ -28,6 +28,7 @@ _FREE_GRAM = 12  # up to this many columns, its arithmetic hides behind the wait
 _TWO_COPIES_UP_TO = 4096  # columns for which two blocks of rows are worth a second matrix
 
 _SUMS_SHARE = 0.01  # the share of X's size that the blocks' sums may fill
+_GLANCE = 32  # rows and columns, from which to estimate a typical variance
 _SCAN = 1 << 20  # numbers to search for NaN at a time
 
 
@@ -79,6 +80,11 @@ class Dense(InMemory):
         job = FusedPass(X, loss, padded(y), padded(w), shift, theta, residuals, height)
         memory = self.nbytes * _SUMS_SHARE
         return Reduction(job, self.m, (k, 2 + n), scratch, k * self.pass_ns, memory)
+
+    def typical_variance(self) -> float:
+        sample = self.X[:: self.m // _GLANCE + 1, :: self.n // _GLANCE + 1]
+        with np.errstate(all="ignore"):  # the data has not been checked yet
+            return float(sample.var(axis=0, dtype=float).mean())
 
     def gram_ns(self) -> float:
         return timing.dense_gram(self.m, self.n + min(self.k, TARGETS_AT_ONCE)) + self.pass_ns

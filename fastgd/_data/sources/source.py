@@ -98,6 +98,10 @@ class Source(abc.ABC):
     def rows_with_weight(self) -> int:
         return self.m
 
+    def typical_variance(self) -> float:
+        """Roughly the columns' mean variance, from a glance at the data, or else 0."""
+        return 0.0
+
     def gram_ns(self) -> float:
         """Roughly the time of the full statistics on one core, or infinity to rule them out."""
         return 0.0 if self.gram_is_free else math.inf
