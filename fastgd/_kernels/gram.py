@@ -13,6 +13,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from fastgd._kernels.simd import (
+    dot_products,
     keep,
     load,
     load_column,
@@ -32,7 +33,7 @@ from fastgd._types import Floats, Numbers
 BAND = 3  # rows of the result to make at a time: their sums and operands then fill the registers
 _BLOCK = LANES * LANES
 _AHEAD = 1024  # how many numbers ahead to prefetch
-_PANEL = 40 * BAND  # columns of a tile that stay in L2 while the others pass through L1
+_PANEL = 24 * BAND  # columns of a tile that stay in L2 while the others pass through L1
 
 
 class GramData(NamedTuple):
@@ -53,6 +54,7 @@ def _pack(data: GramData, start: int, stop: int, columns: int, tile: Floats) -> 
     n, m = XT.shape
     head = 1 + len(y)
     rows = stop - start
+    rows += -rows % (LANES * 8 // tile.itemsize)
     for r in range(0, rows, LANES):
         i = min(start + r, m - LANES)
         root = keep((zeros(1) + 1.0) * sqrt(load(w, 0, i, 1)), start + r - i, stop - i)
@@ -93,15 +95,9 @@ def add_band(tile: Floats, i: int, j: int, length: int, sign: float, out: Floats
 
     A is ``tile[i : i + BAND, :length]``, and B is ``tile[j : j + LANES, :length]``.
     """
-    first, second, third = zeros(LANES), zeros(LANES), zeros(LANES)
-    for r in range(0, length, LANES):
-        columns = load(tile, j, r, LANES)
-        first += columns * load(tile, i, r, 1)
-        second += columns * load(tile, i + 1, r, 1)
-        third += columns * load(tile, i + 2, r, 1)
-    store(out, i, j, load(out, i, j, 1) + row_sums(first) * sign)
-    store(out, i + 1, j, load(out, i + 1, j, 1) + row_sums(second) * sign)
-    store(out, i + 2, j, load(out, i + 2, j, 1) + row_sums(third) * sign)
+    prefetch(out, i, j, BAND, LANES)
+    products = dot_products(tile, i, j, BAND, length)
+    store(out, i, j, load(out, i, j, BAND) + products * sign)
 
 
 class FullGram(NamedTuple):

@@ -83,7 +83,7 @@ def load_column(array: Floats | None, i: int, j: int, rows: Rows) -> Block | Non
 
 @_operation
 def store(array: Floats | None, i: int, j: int, block: Block) -> None:
-    """``array[i : i + len(block), j : j + LANES] = block``, in a C-ordered float64 array."""
+    """``array[i : i + len(block), j : j + LANES] = block``, in a C-ordered array of floats."""
     if array is not None:
         _window(array, i, j, len(block.values), LANES)[:] = block.values
 
@@ -133,6 +133,17 @@ def row_sums(block: Block) -> Block:
     """``block.sum(axis=1)``, padded with zeros and folded into rows of ``LANES``."""
     sums = block.values.sum(axis=1)
     return Block(np.append(sums, np.zeros(-len(sums) % LANES)).reshape(-1, LANES))
+
+
+@_operation
+def dot_products(array: Numbers, i: int, j: int, rows: Rows, length: int) -> Block:
+    """``array[i : i + rows, :length] @ array[j : j + LANES, :length].T``
+
+    The array is C-ordered, and the arithmetic is in its own float type. ``length`` is rounded up to
+    whole registers of that type.
+    """
+    length += -length % (LANES * 8 // array.itemsize)
+    return Block(_window(array, i, 0, _count(rows), length) @ _window(array, j, 0, LANES, length).T)
 
 
 @_operation

@@ -206,8 +206,10 @@ def store(_: Any, array: types.Type, i: Any, j: Any, block: Block) -> Lowering:
     def emit(
         builder: ir.IRBuilder, memory: _Memory, i: ir.Value, j: ir.Value, rows: Vectors
     ) -> None:
+        kind = ir.VectorType(memory.element, LANES)
         for start, row in zip(memory.rows(i, j, block.rows), rows, strict=True):
-            builder.store(row, builder.bitcast(start, _VECTOR.as_pointer()), align=1)
+            stored = row if kind == _VECTOR else builder.fptrunc(row, kind)
+            builder.store(stored, builder.bitcast(start, kind.as_pointer()), align=1)
 
     return _lower(types.none, kinds, emit)
 
@@ -306,6 +308,40 @@ def _row_sums(builder: ir.IRBuilder, rows: Vectors) -> Vectors:
 @_operation
 def row_sums(_: Any, block: Block) -> Lowering:
     return _lower(Block(-(-block.rows // LANES)), (block,), _row_sums)
+
+
+@_operation
+def dot_products(_: Any, array: types.Type, i: Any, j: Any, rows: Any, length: Any) -> Lowering:
+    def emit(
+        builder: ir.IRBuilder, memory: _Memory, i: ir.Value, j: ir.Value, _: Any, length: ir.Value
+    ) -> Vectors:
+        lanes = LANES * 8 // memory.itemsize  # a register holds twice as many float32 numbers
+        kind = ir.VectorType(memory.element, lanes)
+        sums = [
+            [cgutils.alloca_once_value(builder, kind(None)) for _ in range(LANES)]
+            for _ in range(_count(rows))
+        ]
+        with cgutils.for_range_slice(builder, _I64(0), length, _I64(lanes)) as (column, _):
+            # The other rows are loaded one at a time. With three held beside twelve sums, that
+            # just fits in AVX2's sixteen registers, and LLVM does not find this order by itself.
+            held = [memory.read(start, kind) for start in memory.rows(i, column, _count(rows))]
+            for lane, start in enumerate(memory.rows(j, column, LANES)):
+                other = memory.read(start, kind)
+                for row, slots in zip(held, sums, strict=True):
+                    product = builder.fmul(row, other, flags=_FUSE)
+                    total = builder.fadd(builder.load(slots[lane]), product, flags=_FUSE)
+                    builder.store(total, slots[lane])
+
+        def finish(slot: ir.Value) -> ir.Value:
+            vector = builder.load(slot)
+            if lanes > LANES:
+                low = _shuffle(builder, vector, vector, range(LANES))
+                vector = builder.fadd(low, _shuffle(builder, vector, vector, range(LANES, lanes)))
+            return memory.widen(vector)
+
+        return _row_sums(builder, [finish(slot) for slots in sums for slot in slots])
+
+    return _lower(Block(_count(rows)), (array, _INDEX, _INDEX, rows, _INDEX), emit)
 
 
 @_operation

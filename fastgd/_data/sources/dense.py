@@ -22,7 +22,7 @@ _RUN_BYTES = 1024  # memory is slow unless each column is read in runs at least 
 _LONG_STRIP = 1 << 15  # rows, if none is read twice; summing in stages keeps digits
 
 # The Gram matrix.
-_TILE_ROWS = 128  # rows to pack at a time
+_TILE_ROWS = 384  # to pack at a time: enough to make each update of the result worth its while
 _NARROW_GRAM = 8  # the most columns and targets whose products mostly fit in registers
 _FREE_GRAM = 12  # up to this many columns, its arithmetic hides behind the wait for memory
 _TWO_COPIES_UP_TO = 4096  # columns for which two blocks of rows are worth a second matrix
@@ -114,9 +114,10 @@ class Dense(InMemory):
 
     def _full_gram(self, data: GramData) -> Floats:
         size = whole_registers(self.k + self.n + BAND)
-        scratch = size, _TILE_ROWS + LANES  # the extra keeps its rows in different cache sets
+        height = min(_TILE_ROWS, 2 * whole_registers(self.m // 2 + 1))
+        scratch = size, height + LANES  # the extra keeps its rows in different cache sets
         memory = max(self.nbytes * _SUMS_SHARE, 16 * size**2 if size <= _TWO_COPIES_UP_TO else 0)
-        job = FullGram(data, _TILE_ROWS)
+        job = FullGram(data, height)
         reduction = Reduction(job, self.m, (size, size), scratch, self.gram_ns(), memory)
         return reduction.run(self.threads, divisible=True)
 
