@@ -16,13 +16,13 @@ def whole_registers(count: int) -> int:
     return -(-count // LANES) * LANES
 
 
-def aligned_zeros(*shape: int) -> Floats:
-    """``np.zeros(shape)``, starting on a cache line, where loads are twice as fast."""
+def aligned_zeros(*shape: int, dtype: Any = np.float64) -> Floats:
+    """``np.zeros(shape, dtype)``, starting on a cache line, where loads are twice as fast."""
     size = math.prod(shape)
     if size < _ALIGN_FROM:
-        return np.zeros(shape)
-    buffer = np.zeros(size + CACHE_LINE // 8)
-    start = -buffer.ctypes.data % CACHE_LINE // 8
+        return np.zeros(shape, dtype)
+    buffer = np.zeros(size + CACHE_LINE, dtype)
+    start = -buffer.ctypes.data % CACHE_LINE // buffer.itemsize
     return buffer[start : start + size].reshape(shape)
 
 

@@ -15,18 +15,46 @@ _SEPARATED = 1e-5  # rounding mixes the eigenvector of a smaller eigenvalue into
 _MIXING = 64 * EPS  # a column's part in the null space that is only rounding
 _PROBES = 2  # random null vectors to check against the data; one alone could pass by chance
 
+_SINGLE_ROUNDING = 2.0**-26  # the typical error in a correlation that was multiplied in float32
+_SINGLE_TRACE = 2e6  # the largest trace of H's inverse at which that still gains digits quickly
+_IN_RANGE = 1e-4  # variances that are further off than this have overflowed or underflowed
+
 
 def by_cholesky(standardized: StandardizedProblem, start: Point) -> Steps:
     """Solve the normal equations, if H's eigenvalues are all either well resolved or zero."""
     inverse = invert(standardized.problem.covariance(), standardized.inverse_scale, 1.0)
     if inverse is None or not inverse.trace < 1 / standardized.resolved:
         inverse = _pseudo_inverse(standardized)
-    if inverse is None:
+    if inverse is not None:
+        yield from _refine(standardized, start, inverse, inverse.trace)
+
+
+def by_single_cholesky(standardized: StandardizedProblem, start: Point) -> Steps:
+    """The same from a float32 Gram matrix, which takes half the time, if H is well conditioned.
+
+    The matrix only speeds the way. The gradients come from float64 passes, and so does the answer.
+    """
+    scaling, inverse_scale = standardized.problem.scaling, standardized.inverse_scale
+    varying = inverse_scale > 0
+    with np.errstate(all="ignore"):
+        covariance = standardized.source.single_covariance(scaling.intercept * scaling.mean)
+    if covariance is None or not np.allclose(
+        covariance.diagonal()[varying], scaling.variance[varying], _IN_RANGE, 0
+    ):
         return
-    apply = inverse.apply
-    yield from refine(
-        standardized, start, lambda point: -apply(standardized.gradient(point)), inverse.trace
-    )
+    inverse = invert(covariance, inverse_scale, 1.0)
+    del covariance
+    if inverse is not None and inverse.trace < min(1 / standardized.resolved, _SINGLE_TRACE):
+        yield from _refine(standardized, start, inverse, inverse.trace * _SINGLE_ROUNDING / EPS)
+
+
+def _refine(
+    standardized: StandardizedProblem, start: Point, inverse: Inverse, amplification: float
+) -> Steps:
+    def solve(point: Point) -> Floats:
+        return -inverse.apply(standardized.gradient(point))
+
+    return refine(standardized, start, solve, amplification)
 
 
 def _pseudo_inverse(standardized: StandardizedProblem) -> Inverse | None:

@@ -44,6 +44,9 @@ _ALWAYS_TRY_FROM = 80
 _TRY_FROM = 12  # or than this, if a sample of the rows forecasts that they will need fewer
 _SAMPLE_ROWS = 64
 
+_REFINEMENT_PASSES = 3  # that a float32 Gram matrix needs beside it, for statistics and gradients
+_SINGLE_SHARE = 0.9  # of the float64 matrix's time; it has to save something, since it may fail
+
 _MATRIX_UP_TO = 600  # columns; so few always get exact eigenvalues
 _PASSES_FOR_ONE, _PASSES_FOR_BOTH = 50, 200  # that Lanczos needs for the extreme eigenvalues
 
@@ -255,6 +258,11 @@ def plan_solution(source: Source, method: str, tol: float) -> list[Solver]:
         return [iterative]
     if source.gram_is_free:
         return solvers
+
+    single_ns = source.single_gram_ns() + _REFINEMENT_PASSES * source.k * source.pass_ns
+    if solvers is DIRECT and single_ns < _SINGLE_SHARE * matrix_ns:
+        solvers = [Solver("gram", direct.by_single_cholesky), *DIRECT]
+        matrix_ns = single_ns
 
     step = source.k * source.pass_ns + timing.CONJUGATE_GRADIENT_STEP
     budget = (matrix_ns + timing.cholesky(size)) / step  # the passes that a direct solver costs

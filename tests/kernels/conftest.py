@@ -36,8 +36,12 @@ def beside_guard_page(array, side):
 def fenced(request, monkeypatch):
     """A function that fences an array. The buffers that fastgd makes for kernels are fenced too."""
     fence = functools.partial(beside_guard_page, side=request.param)
+
+    def zeros(*shape, dtype=float):
+        return fence(np.zeros(shape, dtype))
+
     for module in ("_data.sources.reduction", "_data.linalg", "_solvers.oracles"):
-        monkeypatch.setattr(f"fastgd.{module}.aligned_zeros", lambda *shape: fence(np.zeros(shape)))
+        monkeypatch.setattr(f"fastgd.{module}.aligned_zeros", zeros)
     monkeypatch.setattr(
         "fastgd._data.sources.dense.padded",
         lambda array: buffers.read_only(fence(buffers.padded(array))),

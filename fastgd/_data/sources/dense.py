@@ -107,18 +107,29 @@ class Dense(InMemory):
         sums = Reduction(job, self.m, out, scratch, self.k * self.pass_ns, memory).run(self.threads)
         return sums, sums[-1, head : head + self.n]
 
+    def single_gram_ns(self) -> float:
+        return timing.dense_gram(self.m, self.n) / 2 + self.pass_ns
+
+    def single_covariance(self, centre: Floats) -> Floats:
+        features = Dense(self.X, self.y[:0], self.w, self.threads)
+        sums = features._full_gram(features._gram_data(np.append(0, centre), None), np.float32)
+        mirror(sums, 1 + self.n)
+        sums /= self.weight
+        return sums[1 : 1 + self.n, 1 : 1 + self.n]
+
     def _gram_data(self, shift: Floats, row_shift: Floats | None) -> GramData:
         row_major = int(self.n >= LANES and not self.column_major)
         XT, y, w = padded(self.X.T), padded(self.y), padded(self.w)
         return GramData(XT, y, w, shift, padded(row_shift), row_major)
 
-    def _full_gram(self, data: GramData) -> Floats:
+    def _full_gram(self, data: GramData, dtype: Any = np.float64) -> Floats:
         size = whole_registers(self.k + self.n + BAND)
-        height = min(_TILE_ROWS, 2 * whole_registers(self.m // 2 + 1))
-        scratch = size, height + LANES  # the extra keeps its rows in different cache sets
+        lanes = LANES * 8 // np.dtype(dtype).itemsize
+        height = min(_TILE_ROWS // LANES, self.m // lanes + 1) * lanes
+        scratch = size, height + lanes  # the extra keeps its rows in different cache sets
         memory = max(self.nbytes * _SUMS_SHARE, 16 * size**2 if size <= _TWO_COPIES_UP_TO else 0)
         job = FullGram(data, height)
-        reduction = Reduction(job, self.m, (size, size), scratch, self.gram_ns(), memory)
+        reduction = Reduction(job, self.m, (size, size), scratch, self.gram_ns(), memory, dtype)
         return reduction.run(self.threads, divisible=True)
 
     # The dual operations. Those on the kernel matrix are the primal ones, on the transpose.

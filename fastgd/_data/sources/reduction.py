@@ -25,6 +25,7 @@ class Reduction(NamedTuple):
     scratch: tuple[int, int]  # the shape of each thread's scratch space
     nanoseconds: float  # roughly, on one core
     memory: float  # how many bytes the blocks' own sums may fill
+    scratch_dtype: Any = np.float64
 
     def blocks(self, least_ns: float, fewest: int = 2) -> int:
         """How many blocks to cut the rows into. It never depends on the number of threads."""
@@ -38,10 +39,10 @@ class Reduction(NamedTuple):
         self, thread_limit: int | None, *, divisible: bool = False, blocks: int | None = None
     ) -> Floats:
         """Return the job's sums over all rows. A ``divisible`` job can also be split by output."""
-        job, rows, out, scratch, nanoseconds, _ = self
+        job, rows, out, scratch, nanoseconds, _, dtype = self
         if nanoseconds < timing.PARALLEL_FROM:
             sums = aligned_zeros(1, *out)
-            drivers.serial(job, 0, rows, 1, sums, aligned_zeros(1, *scratch), 0)
+            drivers.serial(job, 0, rows, 1, sums, aligned_zeros(1, *scratch, dtype=dtype), 0)
             return sums[0]
 
         blocks = blocks or self.blocks(timing.PARALLEL_FROM, 1 if divisible else 2)
@@ -52,7 +53,7 @@ class Reduction(NamedTuple):
             parts = 1
             if divisible and blocks < 4 * workers:  # give each worker the same number of tasks
                 parts = workers // math.gcd(workers, blocks)
-            space = aligned_zeros(min(workers, blocks * parts), *scratch)
+            space = aligned_zeros(min(workers, blocks * parts), *scratch, dtype=dtype)
             for call in range(calls):
                 start, stop = rows * call // calls, rows * (call + 1) // calls
                 if prange:

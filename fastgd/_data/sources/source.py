@@ -106,6 +106,14 @@ class Source(abc.ABC):
         """Roughly the time of the full statistics on one core, or infinity to rule them out."""
         return 0.0 if self.gram_is_free else math.inf
 
+    def single_gram_ns(self) -> float:
+        """Roughly the time of `single_covariance`, or infinity if the source has none."""
+        return math.inf
+
+    def single_covariance(self, centre: Floats) -> Floats | None:
+        """The mean products of ``X - centre``, multiplied in float32. They may overflow."""
+        return None
+
     def compiled_pass(self, theta: Floats, shift: Floats | None) -> tuple[Reduction, float] | None:
         """The fused pass as a job that a compiled loop can repeat, and the total weight.
 
