@@ -139,4 +139,4 @@ def _progress_bar(options: RunOptions) -> Any:
     class Bar(tqdm):
         monitor_interval = 0  # or tqdm would leave a thread running in the caller's process
 
-    return Bar(total=options.iters if options.tol is None else None, inverse_scale="step")
+    return Bar(total=options.iters if options.tol is None else None, unit="step")
