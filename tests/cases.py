@@ -7,7 +7,7 @@ import fastgd
 from tests import reference
 
 each_method = pytest.mark.parametrize("method", ["fused", "gram", "krylov"])
-every_method = pytest.mark.parametrize("method", ["auto", "fused", "gram"])
+every_method = pytest.mark.parametrize("method", ["auto", "fused", "gram"])  # without alpha
 
 
 def problem(m, n, *, seed=0, noise=0.5, dtype=float, order="C"):

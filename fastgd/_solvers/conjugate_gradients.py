@@ -3,7 +3,8 @@
 A small gradient does not prove a small error: along a direction in which J is nearly flat, the
 gradient is small wherever the parameters are. The error is at most the gradient times ‖H⁻¹‖, and
 the steps give only a lower bound on that norm. So the same passes also solve ``H p = 0`` from a
-random start, the probe. It has a part in every direction, and so it finds the flattest.
+random start, the probe. It has a part in every direction, and so it finds the flattest. A
+penalty bounds the norm from above, and unless it is tiny, no probe is needed.
 
 What remains of the probe lies in H's null space. If X is float32, that space is null only up to the
 rounding of X's values, and the gradient along it is noise that the stopping test has to allow.
@@ -25,6 +26,7 @@ SMALLEST_REDUCTION = (
     1e-14  # the fall in a gradient at which rounding takes over from the recurrence
 )
 _PROBE_GONE = 1e-4  # about the chance that a flat direction hides in a probe this small
+_USEFUL_BOUND = 1e5  # on ‖H⁻¹‖; the steps that a larger one adds cost more than the probe does
 _SHORT_PROBE = 16  # the rank tolerance allows for the rounding of a vector this long
 _NULL_MARGIN = 100  # how much more J must curve along each step than along a null vector
 _WINDOW = 3  # steps over which to judge the rate of progress
@@ -54,12 +56,15 @@ class _Recurrence:
 class _Probe:
     """The random vector p, with ``H p`` as its gradient."""
 
-    def __init__(self, standardized: StandardizedProblem) -> None:
+    def __init__(self, standardized: StandardizedProblem, *, needed: bool) -> None:
         self._standardized = standardized
-        self.vector = np.random.default_rng(0).standard_normal((1, standardized.source.n))
-        self.vector[:, standardized.inverse_scale == 0] = 0
-        self.gradient = standardized.hessian_product(self.vector)[1]
-        self.residual = math.inf  # ‖Z p‖, as it was measured at the last restart
+        self.vector = self.gradient = np.zeros((1, standardized.source.n))
+        self.residual = 0.0  # ‖Z p‖, as it was measured at the last restart
+        if needed:
+            self.vector = np.random.default_rng(0).standard_normal(self.vector.shape)
+            self.vector[:, standardized.inverse_scale == 0] = 0
+            self.gradient = standardized.hessian_product(self.vector)[1]
+            self.residual = math.inf
 
     def _null_below(self, vector: Floats, *, with_dtype: bool = True) -> float:
         """How large ``‖Z p‖`` can be if p is null. A long p is rounded more in the product."""
@@ -120,10 +125,12 @@ def conjugate_gradients(
     passes. The recurrence has a row for each target, and a last one for the probe.
     """
     k, source = standardized.source.k, standardized.source
-    probe = _Probe(standardized)
-    inverse_norm = 1.0
+    bound = standardized.inverse_norm_bound()
+    probe = _Probe(standardized, needed=bound > _USEFUL_BOUND)
+    inverse_norm = 1.0 if bound > _USEFUL_BOUND else bound
     excess = math.inf  # the worst ratio of an error to its limit, at the last restart
     first_gradient = norm(standardized.gradient(standardized.constant_model))
+    refining = False
     start_gradient = norm(standardized.gradient(point))
     chance = min(1.0, 5 / math.sqrt(source.m))  # the most that noise correlates with the residuals
     while True:
@@ -131,9 +138,12 @@ def conjugate_gradients(
             standardized, np.vstack([standardized.gradient(point), probe.gradient])
         )
         costs = start_costs = standardized.best_cost(point)
-        floor = recurrence.gradient_norms()  # becomes the smallest gradient that can be reached
-        floor[:k] = np.maximum(floor[:k], np.minimum(first_gradient, np.sqrt(2 * costs)))
-        floor = SMALLEST_REDUCTION * floor + TINY
+        # The smallest gradient that the recurrence can reach. A null space sets a higher limit,
+        # since no step can remove the rounding errors that lie in it.
+        floor = SMALLEST_REDUCTION * recurrence.gradient_norms() + TINY
+        if probe.residual:
+            scale = np.minimum(first_gradient, np.sqrt(2 * costs))
+            floor[:k] = np.maximum(floor[:k], (EPS if refining else SMALLEST_REDUCTION) * scale)
         theta = point.theta
         recent_norms = deque[Floats](maxlen=1 + _WINDOW)
         for taken in range(50 + 8 * min(source.m, source.n)):
@@ -165,12 +175,18 @@ def conjugate_gradients(
         # If a step was nearly as flat as the null space, it may have fitted the rounding of X.
         null_curvature = probe.residual and (probe.residual / norm(probe.vector)[0]) ** 2
         too_flat = _NULL_MARGIN * inverse_norm * null_curvature
+        error = gradient * inverse_norm
+        if refining and (recurrence.gradient_norms()[:k] * inverse_norm <= allowed).all():
+            # That bound is far too large if the gradient is only rounding, as it is once the slopes
+            # are huge. As in iterative refinement, the last correction is then the better estimate.
+            error = np.minimum(error, norm(recurrence.moved[:k]))
         if probe.residual:
             # The first gradient's rounding has a part in the null space, which the steps amplify
             # and no later gradient shows.
-            gradient = np.maximum(gradient, EPS * start_gradient)
+            error = np.maximum(error, EPS * start_gradient * inverse_norm)
         before = excess
-        excess = max((gradient * inverse_norm / allowed).max(), probe_excess, too_flat)
+        excess = max((error / allowed).max(), probe_excess, too_flat)
+        refining = True
         if excess <= 1 and standardized.low_precision and probe.explains_residuals(point):
             return
         yield Step(point.theta, standardized.cost(point), bool(excess <= 1))

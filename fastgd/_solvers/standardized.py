@@ -4,6 +4,7 @@ The solvers without ``alpha`` work in these coordinates, so that X's units cost 
 """
 
 import functools
+import math
 from collections.abc import Generator
 from typing import NamedTuple
 
@@ -82,6 +83,12 @@ class StandardizedProblem:
             )
             most = _ERRORS_ADD_UP_TO * self._rounding.max() + _LOST_IN_SCALING
             self.resolved = max(RESOLVED, min(most, _NEVER_NULL) ** 2)
+
+    def inverse_norm_bound(self) -> float:
+        """A bound on ‖H⁻¹‖, from the penalty's share of H's diagonal."""
+        if not self.penalty.curvature:
+            return math.inf
+        return float(self.scale.max()) ** 2 / self.penalty.curvature
 
     def degrees_of_freedom(self, rank: int) -> int:
         """Those of the residuals, once so many directions and any intercept have been fitted."""

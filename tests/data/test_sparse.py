@@ -109,3 +109,14 @@ def test_nan_is_located():
     X[17, 3] = np.nan
     with pytest.raises(ValueError, match="row 17, column 3"):
         fastgd.fit(sp.csc_array(X), y)
+
+
+@pytest.mark.parametrize("gap", [1e-3, 1e-5])
+def test_passes_converge_on_nearly_duplicate_columns(gap):
+    rng = np.random.default_rng(0)
+    X = rng.random((2000, 40)) * (rng.random((2000, 40)) < 0.1)
+    X[:, :3] = X[:, -3:] * (1 + gap * rng.normal(size=(2000, 3)))
+    y = X.sum(axis=1) + rng.normal(size=2000)
+    result = fastgd.fit(sp.csr_array(X), y, method="fused")
+    assert result.converged
+    assert_close(result.theta, reference.least_squares(X, y), 1e-6)
