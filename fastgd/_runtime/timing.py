@@ -18,12 +18,14 @@ INTERRUPT_INTERVAL = 100_000_000  # so that Ctrl-C gets through
 CALLBACK_INTERVAL = 1_000_000  # so that a callback is not kept waiting
 
 # Fixed overheads.
+NOT_WORTH_PLANNING = 800_000  # a run that is done in this time can gain nothing from a forecast
 DASK_PASS = 20_000_000  # the least that a pass through Dask's scheduler takes
 DUAL_SETUP = 400_000  # Python's part in changing to the dual variables and back
 CONJUGATE_GRADIENT_STEP = 100_000  # Python's part in each step
 
 _MEMORY_BYTES_PER_NS = 30
 _CACHE_BYTES_PER_NS = 50
+_CACHE_BYTES = 8 << 20
 _MULTIPLICATIONS_PER_NS = 7.5 * LANES  # in the Gram kernel
 _NUMPY_NUMBERS_PER_NS = 2
 _SPARSE_ENTRY, _SPARSE_ROW, _SPARSE_PRODUCT = 1.5, 4.0, 0.7
@@ -59,9 +61,15 @@ def python_step(n: int) -> float:
     return 40_000 + 40 * n
 
 
+def fused_step(pass_ns: float, n: int, data_bytes: int) -> float:
+    """A repeated pass, with the work on the parameters beside it. Small data stays in the cache."""
+    share = _MEMORY_BYTES_PER_NS / _CACHE_BYTES_PER_NS if data_bytes < _CACHE_BYTES else 1.0
+    return share * pass_ns + 12 * n
+
+
 def lanczos_step(n: int, k: int) -> float:
     """What the Krylov route adds to each pass, in Python and on a basis of typical size."""
-    return 100_000 + k * (40_000 + 20 * n)
+    return 120_000 + k * (60_000 + 35 * n)
 
 
 def symmetric_product(size: int) -> float:

@@ -22,7 +22,15 @@ from fastgd._solvers.eigenvalues import largest_eigenvalue
 from fastgd._solvers.krylov_oracle import KrylovOracle
 from fastgd._solvers.options import DEFAULT_TOL, RunOptions
 from fastgd._solvers.oracles import FusedOracle, GramOracle, Oracle
-from fastgd._solvers.planner import Plan, Route, krylov_capacity, plan_descent, step_ns
+from fastgd._solvers.planner import (
+    Forecast,
+    Plan,
+    Route,
+    krylov_capacity,
+    plan_descent,
+    route_after,
+    step_ns,
+)
 from fastgd._solvers.problem import Problem
 from fastgd._solvers.trace import Run, Trace
 from fastgd._types import Floats
@@ -32,7 +40,7 @@ _PATH_CHUNK = 1 << 17  # the most numbers of the path to collect in one stretch
 
 def descend(data: Data, objective: Objective, options: RunOptions, theta0: Any) -> Run:
     plan = plan_descent(data.source, objective, options, theta0 is None)
-    problem = Problem(data, objective, full=plan.route is Route.GRAM)
+    problem = Problem(data, objective, full=plan.route is Route.GRAM and not plan.lead_in)
     start = None if theta0 is None else problem.to_parameters(theta0)
     descent = _Descent(problem, options, plan, start)
     try:
@@ -60,28 +68,43 @@ class _Descent:
         self.stop_on_rise = options.stop_on_divergence
 
     def run(self) -> Run:
-        """Follow the plan. A route in a subspace hands over to fused passes, to confirm its end."""
+        plan, trace = self.plan, self.trace
+        if plan.lead_in:
+            status = self._follow(Route.FUSED, min(plan.lead_in, trace.last))
+            if self._is_over(status):
+                return self._finish(status, "fused")
+
+        route = plan.route
+        status = self._follow(route, trace.last, plan.should_give_up)
+        if plan.fallback and not self._is_over(status):  # the Krylov route has given up
+            route = plan.fallback
+            status = self._follow(route, trace.last)
+        status = self._confirm(route, status)
+
+        # A subspace gives only a lower bound on the gradient, so the run may have further to go.
+        later = route
+        while not self._is_over(status):
+            later = route_after(later, self.problem.source, self.options.method)
+            status = self._confirm(later, self._follow(later, trace.last))
+        return self._finish(status, route.method)
+
+    def _confirm(self, route: Route, status: int) -> int:
+        """After a route in a subspace, take the cost and the test for convergence from a pass."""
+        if not route.in_subspace or status == loop.COST_ROSE:
+            return status
         trace = self.trace
-        route = self.plan.route
-        method = route.method
-        while True:
-            oracle = self._oracle(route)
-            reported = trace.history(trace.step).copy() if trace.stopped else None
-            status = self._follow(oracle, route)
-            if reported is not None:  # the last cost stays as the callback heard it
-                trace.history(trace.step)[:] = reported
-            if status == loop.COST_ROSE or route in (Route.FUSED, Route.GRAM):
-                break
-            if oracle.given_up and not self._is_over(status):
-                route = self.plan.fallback
-                method = route.method
-            else:
-                route = Route.FUSED
+        reported = trace.history(trace.step).copy()
+        status = self._follow(Route.FUSED, trace.step)
+        if trace.stopped:  # the last cost stays as the callback heard it
+            trace.history(trace.step)[:] = reported
+        return status
+
+    def _finish(self, status: int, method: str) -> Run:
         assert self.theta is not None
         limit = self._limit if status == loop.COST_ROSE else None
-        return trace.finish(self.theta, status == loop.CONVERGED, method, limit=limit)
+        return self.trace.finish(self.theta, status == loop.CONVERGED, method, limit=limit)
 
-    def _oracle(self, route: Route) -> Oracle:
+    def _oracle(self, route: Route, should_give_up: Forecast | None) -> Oracle:
         problem, origin, theta = self.problem, self.origin, self.theta
         if route is Route.GRAM:
             return GramOracle(problem, origin, theta)
@@ -97,12 +120,13 @@ class _Descent:
         goal = np.full(problem.source.k, -1.0) if tol is None else tol * tol * self.reference
         capacity = krylov_capacity(problem.source, self.options.iters)
         return KrylovOracle(
-            problem, point, self.alpha, capacity, self.cost_at_zero, goal, self.plan.should_give_up
+            problem, point, self.alpha, capacity, self.cost_at_zero, goal, should_give_up
         )
 
-    def _follow(self, oracle: Oracle, route: Route) -> int:
-        """Step until there is a reason to stop, and return the loop's last status."""
+    def _follow(self, route: Route, last: int, should_give_up: Forecast | None = None) -> int:
+        """Step until there is a reason to stop, or until ``last``. Return the loop's status."""
         trace = self.trace
+        oracle = self._oracle(route, should_give_up)
         update_rule = GradientStep(oracle.rates(self.alpha))
         has_callback = self.options.callback is not None
         numbers = max(oracle.point.theta.size, self.origin.theta.size)  # in each θ of the path
@@ -111,9 +135,9 @@ class _Descent:
         while True:
             # Steps run a little ahead of a callback, and are taken back if it ends the run.
             saved = oracle.save() if has_callback else None
-            stop = trace.step if trace.stopped else min(trace.step + pace.begin(), trace.last)
+            stop = trace.step if trace.stopped else min(trace.step + pace.begin(), last)
             status, step, path = self._stretch(oracle, update_rule, stop)
-            if step < trace.last:
+            if step < last:
                 pace.review(step - trace.step)
 
             diverged = status == loop.COST_ROSE and self.alpha > self._limit
@@ -134,14 +158,15 @@ class _Descent:
             if status == loop.COST_ROSE:
                 finished = diverged and ended is None
             else:
-                finished = oracle.given_up or self._is_over(status)
+                finished = oracle.given_up or step == last or self._is_over(status)
             if finished:
                 self.theta = oracle.reached()
                 return status
 
     def _is_over(self, status: int) -> bool:
-        converged = status == loop.CONVERGED and self.stop_on_convergence
-        return converged or self.trace.step == self.trace.last or self.trace.stopped
+        if status == loop.COST_ROSE or (status == loop.CONVERGED and self.stop_on_convergence):
+            return True
+        return self.trace.step == self.trace.last or self.trace.stopped
 
     def _stretch(
         self, oracle: Oracle, update_rule: GradientStep, stop: int

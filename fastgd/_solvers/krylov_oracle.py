@@ -1,7 +1,5 @@
 """Python's side of the Krylov route. See ``_kernels/krylov.py``."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from fastgd._data.linalg import dot, norm
@@ -11,11 +9,9 @@ from fastgd._objective.objective import Point
 from fastgd._solvers.krylov_space import KrylovSpace
 from fastgd._solvers.lanczos import ShiftedHessian
 from fastgd._solvers.oracles import SubspaceOracle
+from fastgd._solvers.planner import Forecast
 from fastgd._solvers.problem import Problem
 from fastgd._types import TINY, Floats
-
-# Takes the passes so far, and an interval that holds the eigenvalues that are still to be found.
-Forecast = Callable[[int, float, float], bool]
 
 
 class KrylovOracle(SubspaceOracle):

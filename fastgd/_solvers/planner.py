@@ -32,11 +32,13 @@ _COLUMN_TOO_LONG = 16  # times n rows, beyond which a pass down the columns is n
 # The Krylov route.
 _E_FOLDS = 30.0  # by which its polynomial's error has to fall
 _KRYLOV_EXTRA = 2  # passes beside those for its vectors: to check the data, and to confirm the end
-_FEWEST_VECTORS = 6  # that any run needs
 _FEWEST_KEPT, _MOST_VECTORS = 15, 511  # in one space; with the following one, whole registers
+_OPTIMISM = 1.15  # its forecast is for the best case, so it has to promise to win by this much
 _EXPLORATION = 0.08  # the share of another route's time to spend before trusting a forecast
+_MOST_OVERHEAD = 4  # passes' worth of work beside each, for finishing what another route began
 _OVERRUN = 1.2  # and the share after which to give up, whatever the forecast says
 
+_LEAD_IN_MARGIN = 1.3  # on the forecast of the steps in which a run converges
 _NOTICEABLE = 0.02  # saving a smaller share of each pass is not worth compiling another loop
 
 # Conjugate gradients are tried first if a direct solver would cost more passes than this:
@@ -85,17 +87,21 @@ class Route(enum.Enum):
     def __init__(self, method: str, dual: bool) -> None:
         self.method = method
         self.dual = dual
+        self.in_subspace = dual or method == "krylov"
+
+
+# Whether the Krylov route should give up, given its passes so far and an interval that holds the
+# eigenvalues that it has yet to find.
+Forecast = Callable[[int, float, float], bool]
 
 
 class Plan(NamedTuple):
-    """The route to start on. The Krylov route's passes are not known beforehand, so it may give up.
-
-    ``should_give_up`` takes its passes so far, and an interval that holds most eigenvalues.
-    """
+    """The routes of a run. Each but the first takes over from wherever the run has got to."""
 
     route: Route
-    fallback: Route = Route.FUSED
-    should_give_up: Callable[[int, float, float], bool] | None = None
+    lead_in: int = 0  # fused steps to take before it, since the run may converge within them
+    fallback: Route | None = None  # for the Krylov route, whose passes are not known beforehand
+    should_give_up: Forecast | None = None
 
 
 def plan_descent(
@@ -111,34 +117,58 @@ def plan_descent(
 
     # Routes in a subspace have to work out each θ that they report.
     reports = iters / (options.record_every or (1 if options.callback else math.inf))
-    penalised = bool(objective.penalty.curvature)
-    # In the dual, the penalty's gradient has to be a combination of the rows.
-    use_dual = not penalised or (from_zero and not objective.standardize)
-    route, total_ns = _fixed_route(source, objective, options, reports, use_dual)
-    if method != "auto":
+    # Under a penalty, the dual routes need unscaled slopes that are a combination of the rows.
+    dual_later = not objective.penalty.curvature
+    dual_now = dual_later or (from_zero and not objective.standardize)
+    route, total_ns = _fixed_route(source, objective, options, reports, dual_now)
+    if method != "auto" or total_ns < timing.NOT_WORTH_PLANNING:
         return Plan(route)
 
-    vector_ns = source.k * source.pass_ns + timing.lanczos_step(source.n, source.k)
-    if total_ns < _FEWEST_VECTORS * vector_ns:
-        return Plan(route)
+    plan = Plan(route)
     low, high = _plain_spectrum(source, objective)
     size = _krylov_size(low, high, alpha, iters)
+    vector_ns = _fused_ns(source) + timing.lanczos_step(source.n, source.k)
     reports_ns = reports * source.k * timing.dense_pass(size, source.n, 8)
-    if (size + _KRYLOV_EXTRA) * vector_ns + reports_ns > total_ns:
-        return Plan(route)
+    krylov_ns = (size + _KRYLOV_EXTRA) * vector_ns + reports_ns
+    if _OPTIMISM * krylov_ns < total_ns:
+        fallback, fallback_ns = _fixed_route(source, objective, options, reports, dual_later)
+        give_up = functools.partial(_should_give_up, alpha, iters, fallback_ns / vector_ns)
+        plan = Plan(Route.KRYLOV, fallback=fallback, should_give_up=give_up)
 
-    # A run that has left zero cannot enter the dual under a penalty.
-    fallback, total_ns = _fixed_route(source, objective, options, reports, not penalised)
-    if fallback.method == "fused":  # a Krylov space never needs more passes than there are steps
-        return Plan(Route.KRYLOV)
-    budget = total_ns / vector_ns
+    if options.tol and (dual_later or not plan.route.dual):
+        steps = _steps_to_converge(low, high, alpha, options.tol)
+        if steps * _fused_ns(source) < krylov_ns:
+            short = options._replace(iters=math.ceil(_LEAD_IN_MARGIN * steps))
+            if _fixed_route(source, objective, short, 0, dual_now)[0].method == "fused":
+                plan = plan._replace(lead_in=short.iters)
+    return plan
 
-    def should_give_up(passes: int, low: float, high: float) -> bool:
-        if passes < max(2, _EXPLORATION * budget):
-            return False
-        return passes > _OVERRUN * budget or _krylov_size(low, high, alpha, iters) - passes > budget
 
-    return Plan(Route.KRYLOV, fallback, should_give_up)
+def route_after(route: Route, source: Source, method: str) -> Route:
+    """The route for any steps that remain when one in a subspace has stopped too soon."""
+    # The dual route's bound on the gradient is loose, so many steps may remain after it.
+    many_remain = route is Route.DUAL_GRAM and method == "auto"
+    overhead = timing.lanczos_step(source.n, source.k) / _fused_ns(source)
+    return Route.KRYLOV if many_remain and overhead < _MOST_OVERHEAD else Route.FUSED
+
+
+def _should_give_up(
+    alpha: float, iters: int, budget: float, passes: int, low: float, high: float
+) -> bool:
+    """Whether the Krylov route's remaining passes would exceed the fallback's ``budget``."""
+    if passes < max(2, _EXPLORATION * budget) or iters - passes < budget:
+        return False
+    return passes > _OVERRUN * budget or _krylov_size(low, high, alpha, iters) - passes > budget
+
+
+def _steps_to_converge(low: float, high: float, alpha: float, tol: float) -> float:
+    """For eigenvalues in this interval."""
+    rate = max(abs(1 - alpha * low), abs(1 - alpha * high))
+    return math.log(tol) / math.log(rate) if 0 < rate < 1 and tol < 1 else math.inf
+
+
+def _fused_ns(source: Source) -> float:
+    return source.k * timing.fused_step(source.pass_ns, source.n, source.nbytes)
 
 
 def _fixed_route(
@@ -147,7 +177,7 @@ def _fixed_route(
     """The best of the routes whose steps all cost the same, and its time for all of ``iters``."""
     method, iters = options.method, options.iters
     dual = source.dual() if use_dual else None
-    one_pass = step_ns(Route.FUSED, source)
+    one_pass = _fused_ns(source)
     fused_ns = (iters + 1) * one_pass
 
     if method != "fused":

@@ -108,3 +108,12 @@ def test_the_constant_model(fenced):
     assert_close(point.gradient, r @ np.column_stack([np.ones(30), X]) / 30, 1e-12, scale=1)
     z_scores = (X - X.mean(axis=0)) / X.std(axis=0)
     assert_close(reference, ((y @ z_scores / 30) ** 2).sum(axis=1), 1e-12)
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_the_covariance_in_float32(fenced, order):
+    for m, n in [(LANES + 1, 13), (2 * LANES, 16), (800, 17)]:
+        X, y, w, shift = map(fenced, operands(m, n, 1, order))
+        Z = X - shift[2:]
+        covariance = Dense(X, y, w, 1).single_covariance(shift[2:])
+        assert_close(covariance, Z.T @ (w[:, None] * Z) / w.sum(), 1e-5, scale=1)

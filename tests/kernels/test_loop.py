@@ -5,7 +5,7 @@ import pytest
 
 from fastgd._api.options import read_objective
 from fastgd._data.conversion.matrices import read_data
-from fastgd._kernels import loop
+from fastgd._kernels import krylov, loop
 from fastgd._kernels.oracles import ByFusedPass, InPython
 from fastgd._kernels.stopping import StoppingRule
 from fastgd._kernels.update import GradientStep
@@ -91,3 +91,21 @@ def test_the_dual_oracle_gives_the_cost_and_a_bound_on_the_gradient(fenced):
     assert_close(point.cost, [cost], 1e-12)
     assert_close([point.gradient[0, 0], *point.gradient[0, 2:] @ X], gradient, 1e-12, scale=1)
     assert 0 < point.gradient[0, 1] <= np.linalg.norm(reference.z_scores(X, w).T @ gradient)
+
+
+def test_the_krylov_oracle_asks_for_a_vector_when_the_gradient_leaves_its_space(fenced):
+    T = np.diag([2.0, 3.0]) + np.diag([0.5], 1) + np.diag([0.5], -1)
+    c, start = np.array([0.1, -0.2]), np.array([1.0, 0.0])
+    for coupling, need in [(0.0, krylov.NOTHING), (1e-9, krylov.VECTOR)]:
+        rows = [2, 3, 0], [0, 0.5, coupling], [1, 0, 0], [1, 1, 0], [*c, 0], [0, 0, 0]
+        *matrices, state, gradient = (fenced([[0.0, 0.0, *row]]) for row in rows)
+        targets = krylov.Targets(
+            *(fenced([value]) for value in (5.0, 0.0, 1.0, 5.0, 1.0, -1.0, 0.0))
+        )
+        oracle = krylov.ByTridiagonal(2, *matrices, targets, 0.1, 3.0, fenced(np.zeros(1, np.intp)))
+        point = Point(state, fenced([0.0]), gradient)
+        assert loop.evaluate(None, oracle, point) == (need == krylov.NOTHING)
+        assert oracle.need[0] == need
+        g = start + T @ c
+        assert_close(point.gradient[0, 1:4], [abs(g.sum()), *g], 1e-14)
+        assert_close(point.cost, [5 + c @ (start + g) / 2], 1e-14)

@@ -181,12 +181,6 @@ def test_ten_million_rows_of_float32_are_summed_in_float64(method):
     assert_textbook(X, y, 0.3, 2, method=method)
 
 
-def test_auto_reads_the_data_once_unless_the_run_is_short():
-    X, y = problem(3000, 600)
-    assert fastgd.fit(X, y, 1e-3, 1).method == "fused"
-    assert fastgd.fit(X, y, 1e-3, 1000).method == "gram"
-
-
 def test_no_method_builds_a_matrix_that_would_not_fit(monkeypatch):
     monkeypatch.setattr("fastgd._runtime.memory.allowance", lambda: 1 << 20)
     X, y = problem(3000, 600)

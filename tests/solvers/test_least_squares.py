@@ -240,3 +240,18 @@ def test_conjugate_gradients_converge_beside_a_large_null_space():
     result = fastgd.fit(X, y, method="fused")
     assert result.converged
     assert_close(result.predict(X), y, 1e-7, scale=y.std())
+
+
+@pytest.mark.parametrize("kind", ["correlated", "nearly dependent", "huge", "tiny", "a constant"])
+def test_a_float32_gram_matrix_costs_no_digits(kind):
+    X, y = problem(4000, 400)
+    X[:, 1:] += 0.9 * X[:, :-1]
+    if kind == "nearly dependent":
+        X[:, 1] = X[:, 0] + 1e-4 * X[:, 1]
+    X[:, 2] *= {"huge": 1e30, "tiny": 1e-30}.get(kind, 1)
+    expected = reference.least_squares(X, y, sample_weight=weights(4000))
+    if kind == "a constant":
+        X, expected = np.column_stack([X, np.full(4000, 7)]), np.append(expected, 0)
+    result = fastgd.fit(X, y, sample_weight=weights(4000))
+    assert (result.converged, result.method) == (True, "gram")
+    assert_close(result.theta, expected, 1e-8 if kind == "nearly dependent" else 1e-10, 0)
