@@ -69,6 +69,9 @@ class KrylovOracle(SubspaceOracle):
             moves += self._base
         return moves
 
+    def save(self) -> None:
+        return None
+
     def make_pass(self) -> None:
         """Give the compiled oracle what it needs, until it can fill in the point."""
         while (need := self.compiled.need[0]) != krylov.EXACT_NORM:

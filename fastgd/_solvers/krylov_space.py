@@ -16,8 +16,8 @@ _MUCH_LOST = 0.5  # Gram–Schmidt is repeated if a vector shrinks by more than 
 class KrylovSpace:
     """``size`` orthonormal vectors, and the one that is to follow them.
 
-    Products with the basis are fused passes over it, like those over the data. So they run on the
-    same threads, and give the same bits on any number of them.
+    Each new vector is orthogonalised by a fused pass over the basis, like those over the data. So
+    that runs on the same threads, and gives the same bits on any number of them.
     """
 
     def __init__(
@@ -54,28 +54,24 @@ class KrylovSpace:
 
     def combine(self, coordinates: Floats) -> Floats:
         """The vectors for a stack of coordinates, which has targets on its second axis."""
-        count, k, size = coordinates.shape
-        vectors = np.empty((count, k, self._basis.shape[2]))
-        for t in range(k):
-            basis = self._source(t)
-            padded = np.zeros((count, basis.m))
-            padded[:, :size] = coordinates[:, t]
-            vectors[:, t] = basis.combine_rows(padded, None)
+        vectors = np.empty((*coordinates.shape[:2], self._basis.shape[2]))
+        for t, basis in enumerate(self._basis[:, : coordinates.shape[2]]):
+            # This adds the terms in order. So the bits depend neither on the length of the stack
+            # nor on trailing zeros, both of which depend on when the loop happened to return.
+            vectors[:, t] = np.einsum("si,ij->sj", np.ascontiguousarray(coordinates[:, t]), basis)
         return vectors
-
-    def _source(self, t: int) -> Dense:
-        rows = self._basis[t, : whole_registers(self.size + 1)]
-        return Dense(rows, np.empty((0, len(rows))), None, self._threads)
 
     def _orthogonalise(self, vectors: Floats) -> None:
         """Remove each vector's part in the space. If nothing else remains, it becomes zero."""
         theta = np.zeros((1, 1 + vectors.shape[1]))
         for t in range(len(vectors)):
             vector = vectors[t : t + 1]
+            rows = self._basis[t, : whole_registers(self.size + 1)]
+            basis = Dense(rows, np.empty((0, len(rows))), None, self._threads)
             for _ in range(2):
                 before = norm(vector)[0]
                 theta[:, 1:] = vector
-                vector -= self._source(t).fused(Pass(theta, None, None, None))[:, 2:]
+                vector -= basis.fused(Pass(theta, None, None, None))[:, 2:]
                 if norm(vector)[0] >= _MUCH_LOST * before:
                     break
             else:

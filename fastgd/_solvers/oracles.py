@@ -67,7 +67,7 @@ class Oracle:
         point.cost[:], point.gradient[:] = problem.source.evaluate(point.theta, problem.shift)
 
     def save(self) -> tuple[Point, Any] | None:
-        """The state, from which to take some steps again, or None if that is never needed."""
+        """The state, from which to take some steps again, or None if there is no way back."""
         return self.point.copy(), self.compiled
 
     def restore(self, point: Point, compiled: Any) -> None:
@@ -97,9 +97,6 @@ class SubspaceOracle(Oracle):
         super().__init__(problem, Point(np.zeros((k, width)), np.empty(k), np.zeros((k, width))))
         self.penalty = NO_PENALTY
         self.scaling = _BOUND_ONLY
-
-    def save(self) -> None:
-        return None
 
 
 class FusedOracle(Oracle):

@@ -3,6 +3,8 @@
 The tests of the iterates and of stopping also run this method, on shorter runs.
 """
 
+import functools
+
 import dask.array as da
 import numpy as np
 import pytest
@@ -86,14 +88,14 @@ def test_a_full_basis_starts_again(monkeypatch):
     assert_same_run(result, X, y, 700)
 
 
-def test_the_basis_does_not_outgrow_the_data(monkeypatch, passes):
+def test_the_basis_does_not_outgrow_the_data(monkeypatch):
     monkeypatch.setattr("fastgd._runtime.memory._ALWAYS_ACCEPTABLE", 0)
     X, y = problem(40, 20_000)
     X *= np.geomspace(1, 0.01, 40)[:, None]
     alpha = 40 / np.linalg.norm(reference.design(X), 2) ** 2
-    fit = lambda X, y: fastgd.fit(X, y, alpha, 3000, method="krylov")  # noqa: E731
-    assert extra_bytes(lambda: fit(X, y)) < 2.5 * X.nbytes
-    assert_close(fit(X, y).cost, fastgd.fit(X, y, alpha, 3000, method="gram").cost, 1e-8)
+    fit = functools.partial(fastgd.fit, X, y, alpha, 3000)
+    assert extra_bytes(lambda: fit(method="krylov")) < 2.5 * X.nbytes
+    assert_close(fit(method="krylov").cost, fit(method="gram").cost, 1e-8)
 
 
 @pytest.mark.parametrize("scale", [1e9, 1e-30])
@@ -117,6 +119,16 @@ def test_the_history_of_an_exact_fit_to_wide_data():
     above_rounding = history > 1e-16 * history[0]
     assert not above_rounding[-1]
     assert_close(result.cost_history[above_rounding], history[above_rounding], 1e-6)
+
+
+def test_the_bits_do_not_depend_on_when_the_loop_returns(monkeypatch):
+    X, y = correlated(200, 120)
+    fit = functools.partial(fastgd.fit, X, y, safe_rate(X), 400, method="krylov", record_every=1)
+    path = fit().path
+    for interval in (1, 10**5, 10**9):
+        monkeypatch.setattr("fastgd._runtime.timing.CALLBACK_INTERVAL", interval)
+        stopped = fit(callback=lambda step, *_: step == 150)
+        assert np.array_equal(stopped.path, path[:151])
 
 
 def test_without_alpha_it_is_conjugate_gradients():
