@@ -2,16 +2,22 @@
 
 import itertools
 import statistics
+import time
 import timeit
 from functools import partial
+
+import numpy as np
 
 import fastgd
 from benchmarks.compare import loops
 from benchmarks.compare.tables import Ratio, Seconds, shape
 from benchmarks.compare.timing import bare_read, fastest, race, same_as, versus
-from benchmarks.tracked.workloads import LONG_RUN, STEPS, data, rate, rows, surface
+from benchmarks.tracked.workloads import LONG_RUN, STEPS, data, rate, rows, surface, words
+from fastgd._data.sources.dense import Dense
 
 _LEAD_IN = 5  # steps: enough for a fit to take the route that a long one would
+_BLAS_REST = 0.3  # seconds for its threads to stop spinning
+_MOST_FUSED = 50  # steps, beyond which that method is far behind
 _AGREEMENT = {"float64": 1e-9, "float32": 0.3}  # PyTorch sums in float32, and can be 6% off
 
 
@@ -88,6 +94,46 @@ def long_run():
         }
 
 
+def wide_run():
+    for m, n, correlation in [(20_000, 1000, 0), (20_000, 1000, 0.9), (2000, 20_000, 0)]:
+        X, y = data(m, n, correlation=correlation)
+        alpha = fastgd.learning_rate(X).safe
+        expert = {"expert": partial(loops.expert, X, y, alpha, LONG_RUN)}
+        fit = partial(fastgd.fit, X, y, alpha, LONG_RUN)
+        ours, peer, lead = versus(lambda fit=fit: fit().theta, expert, 1e-9)
+        row = {"X": shape(X), "columns": "correlated" if correlation else "independent"}
+        yield row | {"method": fit().method, "whole call": ours, "peer": peer, "lead": lead}
+
+    X, y = words(200_000, 100_000)
+    for standardize in (False, True):
+        alpha = fastgd.learning_rate(X, standardize=standardize).safe
+        fit = partial(fastgd.fit, X, y, alpha, standardize=standardize)
+        loop = {"SciPy loop": partial(loops.scipy_loop, X, y, alpha, STEPS, standardize)}
+
+        def long(fit=fit):
+            fit(LONG_RUN)  # has no answer to compare with that of the short loop
+
+        ours, peer, lead = versus(long, loop, 1e-9, fit(STEPS, method="krylov").theta)
+        row = {"X": shape(X), "columns": "words, standardised" if standardize else "words"}
+        row |= {"method": fit(LONG_RUN).method, "whole call": ours, "peer": peer}
+        yield row | {"lead": Ratio(lead * LONG_RUN / STEPS)}
+
+
+def gram():
+    for n in (2, 8, 16, 43, 100, 350, 1000, 2000):
+        row = {"X": f"{rows(n):,} × {n:,}"}
+        for order in "CF":
+            X, y = data(rows(n), n, order=order)
+            source = Dense(X, y[None], None, None)
+
+            def ours(source=source, n=n):
+                return source.gram(np.zeros(2 + n), True)[0].diagonal()[2 : 2 + n]
+
+            blas = {"BLAS": lambda X=X: (X.T @ X).diagonal()}
+            row[f"{order} order"], _, row[f"{order} lead"] = versus(ours, blas, 1e-12)
+        yield row
+
+
 def small():
     X, y = data(97, 1)
     textbook = {"textbook": partial(loops.textbook, X, y, rate(X), LONG_RUN)}
@@ -100,12 +146,22 @@ def small():
 
 
 def auto():
-    shapes = [(100, 2), (100, 50), (100, 1000), (3000, 20), (3000, 300), (1500, 1500)]
-    for m, n in [*shapes, (500, 10_000), (1_000_000, 8), (100_000, 60), (20_000, 500)]:
-        X, y = data(m, n)
-        row = {"X": shape(X)}
-        for iters in (1, 3, 10, 30, 100, 300):
-            methods = {name: partial(_theta, X, y, iters, name) for name in ("fused", "gram")}
-            lead = versus(partial(_theta, X, y, iters), methods, 1e-9, rounds=5, rest=0)[2]
-            row[f"iters = {iters}"] = Ratio(1 / lead)
+    shapes = [(100, 50), (100, 1000), (3000, 20), (3000, 300), (1500, 1500), (500, 10_000)]
+    runs = {f"{iters} steps": {"iters": iters} for iters in (3, 10, 30, 100, 1500)}
+    runs["tol = 0.001"] = {"tol": 1e-3}
+    for (m, n), correlation in itertools.product([*shapes, (100_000, 60), (20_000, 500)], (0, 0.9)):
+        X, y = data(m, n, correlation=correlation)
+        alpha = fastgd.learning_rate(X).safe
+        time.sleep(_BLAS_REST)
+        row = {"X": shape(X), "columns": "correlated" if correlation else "independent"}
+        for name, options in runs.items():
+
+            def theta(method, X=X, y=y, alpha=alpha, options=options):
+                return fastgd.fit(X, y, alpha, method=method, **options).theta
+
+            methods = ["gram", "krylov"]
+            if fastgd.fit(X, y, alpha, **options).n_iter <= _MOST_FUSED:
+                methods.append("fused")
+            others = {method: partial(theta, method) for method in methods}
+            row[name] = Ratio(1 / versus(partial(theta, "auto"), others, 1e-9, rest=0)[2])
         yield row

@@ -105,3 +105,19 @@ def expert(X, y, alpha, iters):
         history[step] = start + theta @ (gradient - pull) / 2
         theta -= alpha * gradient
     return theta
+
+
+def scipy_loop(X, y, alpha, iters, standardize):
+    """Two sparse products for each step. Standardising is applied to the parameters."""
+    m, n = X.shape
+    mean, rates = np.zeros(n), alpha
+    if standardize:
+        mean = np.ones(m) @ X / m
+        variance = np.bincount(X.indices, X.data**2, n) / m - mean**2
+        rates = alpha / np.where(variance > 0, variance, 1)
+    intercept, slopes = 0.0, np.zeros(n)
+    for _ in range(iters):
+        residual = X @ slopes + (intercept - mean @ slopes) - y
+        intercept -= alpha * residual.mean()
+        slopes -= rates * (residual @ X / m - mean * residual.mean())
+    return np.append(intercept - mean @ slopes, slopes)

@@ -1,22 +1,31 @@
-"""Write docs/performance.md: the text of ``page.md``, around the tables of one run."""
+"""Write docs/performance.md: the text of ``page.md``, around the tables."""
 
+import re
 from pathlib import Path
 
 from benchmarks.compare import chart
 from benchmarks.compare.tables import markdown, summary
 
-_DOCS = Path(__file__).parents[2] / "docs"
+_PAGE = Path(__file__).parents[2] / "docs" / "performance.md"
 _SUMMARISED = ("step", "solution", "cached")
+_CHARTED = {"step", "step_alone", "solution", "solution_alone"}
 
 
 def write(results, machine):
-    fields = {name: markdown(rows) for name, rows in results.items()}
-    for name in _SUMMARISED:
-        fields[name] += f"\n\n{summary(results[name])}"
-    fields |= _sweep(results["sweep"])
+    """Replace the tables that are in ``results``, and keep the others as they stand."""
+    tables = {name: markdown(rows) for name, rows in results.items()}
+    for name in results.keys() & _SUMMARISED:
+        tables[name] += f"\n\n{summary(results[name])}"
+    if "sweep" in results:
+        tables |= _sweep(results["sweep"])
+
+    kept = re.findall(r"<!-- (\w+) -->\n(.*?)\n<!-- end -->", _PAGE.read_text("utf-8"), re.DOTALL)
+    fields = dict(kept) | {name: f"{table}\n\n*{machine}.*" for name, table in tables.items()}
+    marked = {name: f"<!-- {name} -->\n{text}\n<!-- end -->" for name, text in fields.items()}
     text = Path(__file__).with_name("page.md").read_text("utf-8")
-    (_DOCS / "performance.md").write_text(text.format(machine=machine, **fields), "utf-8")
-    chart.draw(results, _DOCS / "performance.png")
+    _PAGE.write_text(text.format(**marked), "utf-8")
+    if results.keys() >= _CHARTED:
+        chart.draw(results, _PAGE.with_suffix(".png"))
 
 
 def _sweep(rows):

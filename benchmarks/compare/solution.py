@@ -15,7 +15,7 @@ import fastgd
 from benchmarks.compare.entries import estimate, lstsq
 from benchmarks.compare.tables import Seconds, shape
 from benchmarks.compare.timing import error, versus
-from benchmarks.tracked.workloads import STEPS, data, rows
+from benchmarks.tracked.workloads import STEPS, data, rows, words
 from tests.api.test_published import NIST, nist_digits
 
 _ACCURACY = 1e-8  # of θ, relative to its largest entry
@@ -45,7 +45,7 @@ def _peers(X, y, expected):
     return peers
 
 
-def solution(widths=(1, 4, 16, 43, 100, 350, 1000), correlations=(0, 0.9)):
+def solution(widths=(1, 4, 16, 43, 80, 200, 500, 1000), correlations=(0, 0.9)):
     for n in widths:
         for correlation in correlations[:n]:
             X, y = data(rows(n), n, correlation=correlation)
@@ -104,3 +104,23 @@ def sparse():
         fit = partial(_theta, X, y, alpha=0.01, iters=STEPS, fit_intercept=False, method="fused")
         ours, _, lead = versus(fit, {"SciPy": products}, 1e-9)
         yield {"X": shape(X), "step": Seconds(ours / STEPS), "lead": lead}
+
+
+def text():
+    for m, n, hashed in [(100_000, 10_000, False), (50_000, 100_000, False), (50_000, 2**18, True)]:
+        X, y = words(m, n, hashed=hashed)
+        row = {"X": shape(X), "columns": "hashed" if hashed else "TF-IDF"}
+        for penalty in (0.1, 1, 10):
+            expected = _theta(X, y, l2=penalty / m, tol=1e-12)
+            peers = {}
+            for solver in ("lsqr", "sparse_cg"):
+                ridges = (
+                    Ridge(penalty, solver=solver, tol=10.0**-e) for e in np.arange(8, 13, 0.5)
+                )
+                runs = (partial(estimate, ridge, X, y) for ridge in ridges)
+                peers[solver] = next(run for run in runs if error(run(), expected) <= _ACCURACY)
+            ours, _, lead = versus(
+                partial(_theta, X, y, l2=penalty / m), peers, _ACCURACY, expected
+            )
+            row[f"`Ridge({penalty})`"] = f"{lead} ({ours})"
+        yield row

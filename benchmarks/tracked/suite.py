@@ -5,7 +5,7 @@ import tracemalloc
 
 import fastgd
 
-from .workloads import CALLS, SHAPES, STEPS, data, rows, surface
+from .workloads import CALLS, LONG_RUN, SHAPES, STEPS, data, rows, surface, words
 
 
 class Call:
@@ -59,6 +59,48 @@ class Throughput:
 
     track_seconds_per_billion_rows.unit = "s / 1e9 rows"
     track_seconds_per_terabyte.unit = "s / 1000 GB"
+
+
+class Correlated:
+    """Conjugate gradients and the Krylov route are slow on these, so a Gram matrix is timed."""
+
+    params = ([200, 1000],)
+    param_names = ("n",)
+    repeat = Call.repeat
+
+    def setup(self, n):
+        self.data = data(rows(n), n, correlation=0.9)
+        self.alpha = fastgd.learning_rate(self.data[0]).safe
+        self.time_long_run(n)
+        self.time_least_squares(n)
+
+    def time_long_run(self, n):
+        fastgd.fit(*self.data, self.alpha, LONG_RUN)
+
+    def time_least_squares(self, n):
+        fastgd.fit(*self.data)
+
+
+class Text:
+    params = ([100_000, 1_000_000],)
+    param_names = ("n",)
+    repeat = Call.repeat
+    timeout = 300
+
+    def setup(self, n):
+        self.data = words(50_000, n)
+        self.time_long_run(n)
+        self.time_fused_steps(n)
+        self.time_ridge(n)
+
+    def time_fused_steps(self, n):
+        fastgd.fit(*self.data, 0.5, STEPS, method="fused")
+
+    def time_long_run(self, n):
+        fastgd.fit(*self.data, 0.5, LONG_RUN)
+
+    def time_ridge(self, n):
+        fastgd.fit(*self.data, l2=2e-5)
 
 
 class Surface:
