@@ -1,6 +1,7 @@
 """Write docs/performance.md: the text of ``page.md``, around the tables."""
 
 import re
+from collections import defaultdict
 from pathlib import Path
 
 from benchmarks.compare import chart
@@ -23,7 +24,7 @@ def write(results, machine):
     fields = dict(kept) | {name: f"{table}\n\n*{machine}.*" for name, table in tables.items()}
     marked = {name: f"<!-- {name} -->\n{text}\n<!-- end -->" for name, text in fields.items()}
     text = Path(__file__).with_name("page.md").read_text("utf-8")
-    _PAGE.write_text(text.format(**marked), "utf-8")
+    _PAGE.write_text(text.format_map(defaultdict(lambda: "Not measured yet.", marked)), "utf-8")
     if results.keys() >= _CHARTED:
         chart.draw(results, _PAGE.with_suffix(".png"))
 

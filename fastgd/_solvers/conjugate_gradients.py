@@ -29,6 +29,7 @@ _PROBE_GONE = 1e-4  # about the chance that a flat direction hides in a probe th
 _USEFUL_BOUND = 1e5  # on ‖H⁻¹‖; the steps that a larger one adds cost more than the probe does
 _SHORT_PROBE = 16  # the rank tolerance allows for the rounding of a vector this long
 _NULL_MARGIN = 100  # how much more J must curve along each step than along a null vector
+_REVISE_EVERY = 4  # steps; the tolerance depends on the size of θ, which soon changes little
 _WINDOW = 3  # steps over which to judge the rate of progress
 
 
@@ -44,13 +45,17 @@ class _Recurrence:
     def gradient_norms(self) -> Floats:
         return self._lanczos.residual.copy()
 
-    def advance(self, rows: Numbers) -> None:
-        gradient_norm = self._lanczos.residual[rows]
+    def advance(self, active: Numbers) -> None:
+        first, last = np.flatnonzero(active)[[0, -1]]
+        # A slice spares copies, which on sparse data can take as long as the pass.
+        rows = slice(first, last + 1) if active[first:last].all() else active
+        gradient_norm = self._lanczos.residual[rows].copy()
         _, _, direction, curvature = self._lanczos.advance(rows)
         inverse = np.divide(1, curvature, out=np.zeros_like(curvature), where=curvature > 0)
-        self.moved[rows] -= (gradient_norm * inverse)[:, None] * direction
         self.decrease[rows] += gradient_norm**2 * inverse / 2
         self.inverse_norm[rows] += dot(direction, direction) * inverse
+        direction *= (gradient_norm * inverse)[:, None]
+        self.moved[rows] -= direction
 
 
 class _Probe:
@@ -77,6 +82,8 @@ class _Probe:
 
     def goal(self, moved: Floats, inverse_norm: float) -> tuple[float, float]:
         """A gradient that is small enough for the probe, and the `null_noise` to allow for now."""
+        if not self.residual:
+            return math.inf, 0.0
         vector = self.vector + moved
         length = norm(vector)[0]
         if length <= _PROBE_GONE:
@@ -149,7 +156,9 @@ def conjugate_gradients(
         for taken in range(50 + 8 * min(source.m, source.n)):
             inverse_norm = max(inverse_norm, recurrence.inverse_norm.max())
             probe_goal, noise = probe.goal(recurrence.moved[k:], inverse_norm)
-            goals = standardized.tolerance(theta, tol) / inverse_norm / 2
+            if taken % _REVISE_EVERY == 0 or taken < _REVISE_EVERY:
+                tolerance = standardized.tolerance(theta, tol)
+            goals = tolerance / inverse_norm / 2
             goals = np.append(np.maximum(goals, chance * noise * np.sqrt(2 * costs)), probe_goal)
             ratios = recurrence.gradient_norms() / np.maximum(goals, floor)
             if not (ratios > 1).any():

@@ -36,7 +36,7 @@ class Lanczos:
         self._operator = operator
         largest = np.abs(start).max(axis=1) + TINY  # keeps the squares in range
         self.residual = largest * norm(start / largest[:, None])
-        self.vector = _divided(start, self.residual)  # the latest of the basis
+        self.vector = _divide(start.copy(), self.residual)  # the latest of the basis
         self._direction = self.vector.copy()
         self._carry = np.zeros(len(start))  # the last step's part of the next diagonal entry
 
@@ -48,15 +48,17 @@ class Lanczos:
         """Take a step of the processes in ``rows``. One whose space is exhausted gets zeros."""
         direction = self._direction[rows].copy()
         curvature, product = self._operator(direction)
-        following = self.vector[rows] - _divided(product, curvature)
+        following = _divide(product, curvature)
+        np.subtract(self.vector[rows], following, out=following)
         following[curvature <= 0] = 0
         if reorthogonalise is not None:
             reorthogonalise(following)
         ratio = norm(following)
         diagonal = curvature + self._carry[rows]
         self.residual[rows] *= ratio
-        self.vector[rows] = following = _divided(following, ratio)
-        self._direction[rows] = following + ratio[:, None] * direction
+        self.vector[rows] = _divide(following, ratio)
+        self._direction[rows] *= ratio[:, None]
+        self._direction[rows] += following
         self._carry[rows] = ratio * ratio * curvature
         return Coefficients(diagonal, -ratio * curvature, direction, curvature)
 
@@ -85,6 +87,7 @@ class ShiftedHessian:
         return dot(directions, product), product
 
 
-def _divided(rows: Floats, by: Floats) -> Floats:
-    """Each row over its number, or zeros where that is not positive."""
-    return rows / np.where(by > 0, by, np.inf)[:, None]
+def _divide(rows: Floats, by: Floats) -> Floats:
+    """Divide each row in place by its number, or make it zero if that is not positive."""
+    rows /= np.where(by > 0, by, np.inf)[:, None]
+    return rows

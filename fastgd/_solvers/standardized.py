@@ -121,15 +121,16 @@ class StandardizedProblem:
 
     def gradient(self, point: Point) -> Floats:
         """The gradient of `best_cost` with respect to u."""
-        gradient = self.penalty.added_to_gradient(point.gradient, point.theta)
-        return (
-            gradient[:, 1:] - self.mean_residual(point)[:, None] * self.shifted_mean
-        ) * self.inverse_scale
+        gradient = np.multiply.outer(-self.mean_residual(point), self.shifted_mean)
+        gradient += self.penalty.added_to_gradient(point.gradient, point.theta)[:, 1:]
+        gradient *= self.inverse_scale
+        return gradient
 
     def hessian_product(self, directions: Floats) -> tuple[Floats, Floats]:
         """``d H d`` and ``H d`` for each direction d, from a pass over the data."""
-        theta = np.zeros((len(directions), 1 + self.source.n))
-        theta[:, 1:] = directions * self.inverse_scale
+        theta = np.empty((len(directions), 1 + self.source.n))
+        theta[:, 0] = 0
+        np.multiply(directions, self.inverse_scale, out=theta[:, 1:])
         if self.intercept:
             theta[:, 0] -= np.einsum("tj,j->t", theta[:, 1:], self.shifted_mean)
         point = Point(theta, *self.source.evaluate(theta, self.problem.shift, targets=False))
@@ -137,7 +138,9 @@ class StandardizedProblem:
 
     def move(self, point: Point, by: Floats) -> Floats:
         """The parameters after a change of u from the point's, with the best intercept."""
-        return point.theta + self._change(point, by)
+        theta = self._change(point, by)
+        theta += point.theta
+        return theta
 
     def rounding_errors(self, point: Point, by: Floats) -> Floats | None:
         """What `move` loses to rounding, if the point was evaluated well enough to use that."""
@@ -146,8 +149,9 @@ class StandardizedProblem:
         return two_sum(point.theta, self._change(point, by))[1]
 
     def _change(self, point: Point, by: Floats) -> Floats:
-        change = np.zeros(point.theta.shape)
-        change[:, 1:] = slopes = by * self.inverse_scale
+        change = np.empty(point.theta.shape)
+        change[:, 0] = 0
+        slopes = np.multiply(by, self.inverse_scale, out=change[:, 1:])
         if self.intercept:
             change[:, 0] = -point.gradient[:, 0] - np.einsum("tj,j->t", slopes, self.shifted_mean)
         return change

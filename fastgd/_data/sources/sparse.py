@@ -79,7 +79,10 @@ class Sparse(InMemory):
     def fused(self, request: Pass) -> Floats:
         if request.shift is None:
             return self._reduction(request).run(self.threads)
-        later, shift = request.shift * ~self._gapless, request.shift * self._gapless
+        later, shift = request.shift, None
+        if self._gapless.any():
+            shift = np.where(self._gapless, later, 0.0)
+            later = later - shift
         theta = request.theta.copy()
         theta[:, 0] -= np.einsum("tj,j->t", theta[:, 1:], later)
         sums = self._reduction(request._replace(theta=theta, shift=shift)).run(self.threads)
