@@ -5,38 +5,33 @@ and the machine's memory, and never on a clock or on the number of threads. So a
 bits every time.
 """
 
-import bisect
 import enum
 import functools
 import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-import numpy as np
-
 from fastgd._data.dataset import Data
 from fastgd._data.opening import Input
 from fastgd._data.sources.source import Source
 from fastgd._objective.objective import Objective, Point
 from fastgd._runtime import memory, timing
-from fastgd._solvers import direct, dual_direct
-from fastgd._solvers.conjugate_gradients import SMALLEST_REDUCTION, conjugate_gradients
+from fastgd._solvers import direct, dual_direct, forecasts
+from fastgd._solvers.conjugate_gradients import conjugate_gradients
 from fastgd._solvers.options import RunOptions
 from fastgd._solvers.standardized import StandardizedProblem, Steps
-from fastgd._types import EPS, TINY
 
 # A fused pass over column-major X is slow once a strip of rows outgrows the L2 cache.
 _STRIP_TOO_WIDE = 1500  # columns
 _COLUMN_TOO_LONG = 16  # times n rows, beyond which a pass down the columns is no better
 
 # The Krylov route.
-_E_FOLDS = 30.0  # by which its polynomial's error has to fall
 _KRYLOV_EXTRA = 2  # passes beside those for its vectors: to check the data, and to confirm the end
 _FEWEST_KEPT, _MOST_VECTORS = 15, 511  # in one space; with the following one, whole registers
 _OPTIMISM = 1.15  # its forecast is for the best case, so it has to promise to win by this much
 _EXPLORATION = 0.08  # the share of another route's time to spend before trusting a forecast
-_MOST_OVERHEAD = 4  # passes' worth of work beside each, for finishing what another route began
 _OVERRUN = 1.2  # and the share after which to give up, whatever the forecast says
+_MOST_OVERHEAD = 4  # times a pass; with more work beside each, fused steps finish a run sooner
 
 _LEAD_IN_MARGIN = 1.3  # on the forecast of the steps in which a run converges
 _NOTICEABLE = 0.02  # saving a smaller share of each pass is not worth compiling another loop
@@ -44,7 +39,6 @@ _NOTICEABLE = 0.02  # saving a smaller share of each pass is not worth compiling
 # Conjugate gradients are tried first if a direct solver would cost more passes than this:
 _ALWAYS_TRY_FROM = 80
 _TRY_FROM = 12  # or than this, if a sample of the rows forecasts that they will need fewer
-_SAMPLE_ROWS = 64
 
 _REFINEMENT_PASSES = 3  # that a float32 Gram matrix needs beside it, for statistics and gradients
 _SINGLE_SHARE = 0.9  # of the float64 matrix's time; it has to save something, since it may fail
@@ -124,9 +118,10 @@ def plan_descent(
     if method != "auto" or total_ns < timing.NOT_WORTH_PLANNING:
         return Plan(route)
 
+    # The Krylov route is tried if it would win in the best case, and is watched from then on.
     plan = Plan(route)
-    low, high = _plain_spectrum(source, objective)
-    size = _krylov_size(low, high, alpha, iters)
+    low, high = forecasts.plain_spectrum(source, objective)
+    size = forecasts.krylov_size(low, high, alpha, iters)
     vector_ns = _fused_ns(source) + timing.lanczos_step(source.n, source.k)
     reports_ns = reports * source.k * timing.dense_pass(size, source.n, 8)
     krylov_ns = (size + _KRYLOV_EXTRA) * vector_ns + reports_ns
@@ -135,8 +130,9 @@ def plan_descent(
         give_up = functools.partial(_should_give_up, alpha, iters, fallback_ns / vector_ns)
         plan = Plan(Route.KRYLOV, fallback=fallback, should_give_up=give_up)
 
+    # With tol, a few fused steps may be the whole run.
     if options.tol and (dual_later or not plan.route.dual):
-        steps = _steps_to_converge(low, high, alpha, options.tol)
+        steps = forecasts.steps_to_converge(low, high, alpha, options.tol)
         if steps * _fused_ns(source) < krylov_ns:
             short = options._replace(iters=math.ceil(_LEAD_IN_MARGIN * steps))
             if _fixed_route(source, objective, short, 0, dual_now)[0].method == "fused":
@@ -158,13 +154,10 @@ def _should_give_up(
     """Whether the Krylov route's remaining passes would exceed the fallback's ``budget``."""
     if passes < max(2, _EXPLORATION * budget) or iters - passes < budget:
         return False
-    return passes > _OVERRUN * budget or _krylov_size(low, high, alpha, iters) - passes > budget
-
-
-def _steps_to_converge(low: float, high: float, alpha: float, tol: float) -> float:
-    """For eigenvalues in this interval."""
-    rate = max(abs(1 - alpha * low), abs(1 - alpha * high))
-    return math.log(tol) / math.log(rate) if 0 < rate < 1 and tol < 1 else math.inf
+    return (
+        passes > _OVERRUN * budget
+        or forecasts.krylov_size(low, high, alpha, iters) - passes > budget
+    )
 
 
 def _fused_ns(source: Source) -> float:
@@ -200,36 +193,6 @@ def _fixed_route(
     if dual and dual.column_major and wide and supported and worthwhile:
         return Route.DUAL_FUSED, fused_ns
     return Route.FUSED, fused_ns
-
-
-def _plain_spectrum(source: Source, objective: Objective) -> tuple[float, float]:
-    """Where the Hessian's eigenvalues would be if the columns were independent and of one scale.
-
-    This is the Marchenko–Pastur interval, and the best case for the Krylov route.
-    """
-    variance = 1.0
-    if not objective.standardize:
-        variance = source.typical_variance()
-    root = math.sqrt(source.n / source.m)
-    return variance * (1 - root) ** 2, variance * (1 + root) ** 2
-
-
-def _krylov_size(low: float, high: float, alpha: float, steps: int) -> int:
-    """The degree of a polynomial that matches ``(1 − αλ)ᵗ`` for ``low ≤ λ ≤ high``."""
-    low = max(low, 0.0)
-    if not low < high < math.inf:
-        return 1
-    # The Chebyshev coefficients of exp(−αtλ) are Bessel functions, which fall by this many e-folds.
-    z = min(alpha * (high - low), 2.0) * steps / 2 + TINY
-
-    def e_folds(degree: int) -> float:
-        return degree * math.asinh(degree / z) - math.hypot(degree, z) + z
-
-    size = bisect.bisect_left(range(min(steps, _MOST_VECTORS**2)), _E_FOLDS, key=e_folds)
-    # However long the run, the space need only hold the minimum, as for conjugate gradients.
-    if low > 0:
-        size = min(size, math.ceil(_E_FOLDS / 2 / math.atanh(math.sqrt(low / high) * (1 - EPS))))
-    return size
 
 
 def krylov_capacity(source: Source, steps: int) -> int:
@@ -296,31 +259,12 @@ def plan_solution(source: Source, method: str, tol: float) -> list[Solver]:
 
     step = source.k * source.pass_ns + timing.CONJUGATE_GRADIENT_STEP
     budget = (matrix_ns + timing.cholesky(size)) / step  # the passes that a direct solver costs
-    if budget > _ALWAYS_TRY_FROM or (budget > _TRY_FROM and _likely_passes(source, tol) < budget):
+    if budget > _ALWAYS_TRY_FROM or (
+        budget > _TRY_FROM and forecasts.likely_passes(source, tol) < budget
+    ):
         trial = functools.partial(conjugate_gradients, tol=tol, budget=budget)
         return [Solver("fused", trial), *solvers]
     return solvers
-
-
-def _likely_passes(source: Source, tol: float) -> float:
-    """Forecast the passes of conjugate gradients, from the variance of the Hessian's eigenvalues.
-
-    That variance shows in the dot products of a few standardised rows, which vary more the more
-    the columns correlate. Each step reduces the error by about its square root.
-    """
-    m, n = source.m, source.n
-    sample = source.sample(slice(None, None, m // _SAMPLE_ROWS + 1))
-    if sample is None:
-        return math.inf
-    with np.errstate(all="ignore"):  # the data has not been checked yet
-        rows = sample.X - sample.X.mean(axis=0, dtype=float)
-        rows /= np.where(rows.any(axis=0), np.sqrt(np.einsum("ij,ij->j", rows, rows)), 1)
-        products = np.einsum("ij,kj->ik", rows, rows)[np.triu_indices(len(rows), 1)]
-        mean_square = products.var() * len(rows) ** 2 / n  # of the eigenvalues
-    variance = mean_square * m / n if m < n else max(mean_square - 1, 0) + n / m
-    if not 0 < variance < 1:
-        return math.inf
-    return 4 + 2 * math.log(max(tol, SMALLEST_REDUCTION)) / math.log(variance)
 
 
 # For the learning rate's limit.
