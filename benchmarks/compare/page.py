@@ -9,6 +9,7 @@ from benchmarks.compare.tables import markdown, summary
 
 _PAGE = Path(__file__).parents[2] / "docs" / "performance.md"
 _SUMMARISED = ("step", "solution", "cached")
+_CHART = "![The time of a fused step and of the solution, beside the best peer](performance.png)"
 _CHARTED = {"step", "step_alone", "solution", "solution_alone"}
 
 
@@ -17,6 +18,9 @@ def write(results, machine):
     tables = {name: markdown(rows) for name, rows in results.items()}
     for name in results.keys() & _SUMMARISED:
         tables[name] += f"\n\n{summary(results[name])}"
+    if results.keys() >= _CHARTED:
+        chart.draw(results, _PAGE.with_suffix(".png"))
+        tables["chart"] = _CHART
     if "sweep" in results:
         tables |= _sweep(results["sweep"])
 
@@ -25,8 +29,6 @@ def write(results, machine):
     marked = {name: f"<!-- {name} -->\n{text}\n<!-- end -->" for name, text in fields.items()}
     text = Path(__file__).with_name("page.md").read_text("utf-8")
     _PAGE.write_text(text.format_map(defaultdict(lambda: "Not measured yet.", marked)), "utf-8")
-    if results.keys() >= _CHARTED:
-        chart.draw(results, _PAGE.with_suffix(".png"))
 
 
 def _sweep(rows):

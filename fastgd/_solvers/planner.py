@@ -33,7 +33,12 @@ _EXPLORATION = 0.08  # the share of another route's time to spend before trustin
 _OVERRUN = 1.2  # and the share after which to give up, whatever the forecast says
 _MOST_OVERHEAD = 4  # times a pass; with more work beside each, fused steps finish a run sooner
 
-_LEAD_IN_MARGIN = 1.3  # on the forecast of the steps in which a run converges
+# A run with tol is forecast to converge in some number of steps at best.
+_LEAD_IN_MARGIN = 1.3  # times that number: the fused steps to begin with
+_LIKELY_STEPS = 3  # times that number: the steps to plan for
+_MOST_LIKELY_STEPS = 2000
+_CHEAP_STEP = 0.05  # of the time for a Krylov vector
+
 _NOTICEABLE = 0.02  # saving a smaller share of each pass is not worth compiling another loop
 
 # Conjugate gradients are tried first if a direct solver would cost more passes than this:
@@ -121,22 +126,26 @@ def plan_descent(
     # The Krylov route is tried if it would win in the best case, and is watched from then on.
     plan = Plan(route)
     low, high = forecasts.plain_spectrum(source, objective)
-    size = forecasts.krylov_size(low, high, alpha, iters)
+    steps, spared = math.inf, 0  # of the best case, and that a likely case leaves out of iters
+    if options.tol:
+        steps = forecasts.steps_to_converge(low, high, alpha, options.tol)
+        spared = max(iters - math.ceil(min(_LIKELY_STEPS * steps, _MOST_LIKELY_STEPS)), 0)
+    size = forecasts.krylov_size(low, high, alpha, iters - spared)
     vector_ns = _fused_ns(source) + timing.lanczos_step(source.n, source.k)
+    total_ns -= _spared_ns(route, source, spared, vector_ns)
     reports_ns = reports * source.k * timing.dense_pass(size, source.n, 8)
     krylov_ns = (size + _KRYLOV_EXTRA) * vector_ns + reports_ns
     if _OPTIMISM * krylov_ns < total_ns:
         fallback, fallback_ns = _fixed_route(source, objective, options, reports, dual_later)
+        fallback_ns -= _spared_ns(fallback, source, spared, vector_ns)
         give_up = functools.partial(_should_give_up, alpha, iters, fallback_ns / vector_ns)
         plan = Plan(Route.KRYLOV, fallback=fallback, should_give_up=give_up)
 
     # With tol, a few fused steps may be the whole run.
-    if options.tol and (dual_later or not plan.route.dual):
-        steps = forecasts.steps_to_converge(low, high, alpha, options.tol)
-        if steps * _fused_ns(source) < krylov_ns:
-            short = options._replace(iters=math.ceil(_LEAD_IN_MARGIN * steps))
-            if _fixed_route(source, objective, short, 0, dual_now)[0].method == "fused":
-                plan = plan._replace(lead_in=short.iters)
+    if steps * _fused_ns(source) < krylov_ns and (dual_later or not plan.route.dual):
+        short = options._replace(iters=math.ceil(_LEAD_IN_MARGIN * steps))
+        if _fixed_route(source, objective, short, 0, dual_now)[0].method == "fused":
+            plan = plan._replace(lead_in=short.iters)
     return plan
 
 
@@ -158,6 +167,16 @@ def _should_give_up(
         passes > _OVERRUN * budget
         or forecasts.krylov_size(low, high, alpha, iters) - passes > budget
     )
+
+
+def _spared_ns(route: Route, source: Source, steps: int, vector_ns: float) -> float:
+    """The time to count on saving if a run ends so many steps early.
+
+    That is none unless the route's steps are cheap, since a run that did go on would cost too much.
+    """
+    one_step = step_ns(route, source)
+    cheap = route.method == "gram" and one_step < _CHEAP_STEP * vector_ns
+    return steps * one_step if cheap else 0.0
 
 
 def _fused_ns(source: Source) -> float:

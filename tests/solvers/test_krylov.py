@@ -165,6 +165,12 @@ def test_auto_begins_with_plain_steps_if_they_may_be_enough(make):
     assert_same_run(result, X, y, 100_000, **options)
 
 
+@pytest.mark.parametrize(("m", "n"), [(100, 50), (3000, 20), (100, 1000)])
+def test_the_default_cap_on_steps_does_not_send_a_small_fit_to_the_krylov_route(m, n):
+    X, y = problem(m, n)
+    assert fastgd.fit(X, y, safe_rate(X)).method == "gram"
+
+
 def test_a_run_goes_on_if_the_plain_steps_were_not_enough():
     X, y = problem(6000, 300)
     X[:, 1] = X[:, 0] + 0.3 * X[:, 1]
