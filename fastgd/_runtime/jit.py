@@ -32,14 +32,27 @@ def _supported(**options: Any) -> dict[str, Any]:
 
 # Kernels allocate nothing, so they need no reference counts (_nrt), for which threads would
 # contend. Inlining keeps blocks in registers across calls, and the C wrapper is never used.
-OPTIONS = {"error_model": "numpy"} | _supported(_nrt=False, forceinline=True, no_cfunc_wrapper=True)
+_OPTIONS = {"error_model": "numpy"} | _supported(_nrt=False, forceinline=True, no_cfunc_wrapper=True)
+
+
+def _pipeline(name: str) -> dict[str, Any]:
+    """The option that selects a compiler from ``compiler.py``, if this Numba allows it."""
+    with contextlib.suppress(ImportError):
+        from fastgd._runtime import compiler  # noqa: PLC0415 (uses Numba's private classes)
+
+        return {"pipeline_class": getattr(compiler, name)}
+    return {}
+
+
+_KERNEL = _OPTIONS | _pipeline("KernelCompiler")
+_SUBROUTINE = _OPTIONS | _pipeline("SubroutineCompiler")
 
 
 def kernel(function: Callable[..., Any], *, parallel: bool = False) -> Callable[..., Any]:
     """Compile ``function`` to be called from Python, without the GIL."""
     if not COMPILED:
         return np.errstate(all="ignore")(function)  # compiled code overflows without a warning
-    dispatcher = numba.njit(nogil=True, parallel=parallel, **OPTIONS)(function)
+    dispatcher = numba.njit(nogil=True, parallel=parallel, **_KERNEL)(function)
     if DiskCache is not None:
         dispatcher._cache = DiskCache(cast(FunctionType, function))
     return dispatcher
@@ -47,7 +60,7 @@ def kernel(function: Callable[..., Any], *, parallel: bool = False) -> Callable[
 
 def subroutine(function: Function) -> Function:
     """Let kernels call ``function``."""
-    return cast(Function, register_jitable(**OPTIONS)(function))
+    return cast(Function, register_jitable(**_SUBROUTINE)(function))
 
 
 def method(name: str) -> Callable[..., Any]:
@@ -60,7 +73,7 @@ def method(name: str) -> Callable[..., Any]:
     def call(instance: Any, *args: Any) -> Any:
         return getattr(instance, name)(*args)
 
-    @overload(call, strict=False, jit_options=OPTIONS)
+    @overload(call, strict=False, jit_options=_SUBROUTINE)
     def _(instance: Any, *args: Any) -> Any:
         return getattr(instance.instance_class, name)
 
@@ -76,7 +89,7 @@ def entry_or(array: Any, index: Any, default: float) -> float:
     return np.float64(default if array is None else array[index])
 
 
-@overload(entry_or, strict=False, jit_options=OPTIONS)
+@overload(entry_or, strict=False, jit_options=_SUBROUTINE)
 def _compile_entry_or(array: Any, index: Any, default: Any) -> Any:
     if array == types.none:
         return lambda array, index, default: default

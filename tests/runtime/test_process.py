@@ -152,6 +152,7 @@ def test_the_kernels_run_as_python_when_the_jit_is_disabled():
     "internal",
     [
         "numba.core.caching.CompileResultCacheImpl",
+        "numba.core.compiler.Compiler",
         "numba.core.compiler_lock.global_compiler_lock",
     ],
 )
