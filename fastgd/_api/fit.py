@@ -3,15 +3,17 @@
 import warnings
 from typing import Any, Literal
 
+from fastgd._api import small
 from fastgd._api.errors import ConvergenceWarning, DivergenceError
 from fastgd._api.options import read_objective, read_run_options, read_threads
 from fastgd._api.result import FitResult, FittedObjective
 from fastgd._data.dataset import Data
-from fastgd._data.opening import open_data
+from fastgd._data.opening import are_small_arrays, open_data
 from fastgd._objective.objective import Objective
 from fastgd._solvers import planner
 from fastgd._solvers.descent import descend
 from fastgd._solvers.options import Callback, RunOptions
+from fastgd._solvers.small import choose_solver
 from fastgd._solvers.solution import solve
 from fastgd._solvers.trace import Run
 from fastgd._types import PerTarget
@@ -115,8 +117,16 @@ def fit(
     options = read_run_options(
         alpha, iters, tol, on_divergence, record_every, callback, progress, method
     )
-    given = open_data(X, y, sample_weight, read_threads(threads))
-    return fit_data(planner.read(given, options.method), objective, options, theta0)
+    threads = read_threads(threads)
+    solver = choose_solver(objective, options, theta0)
+    if solver and sample_weight is None and are_small_arrays(X, y):
+        if result := small.fit_arrays(X, y, solver, options):
+            return result
+        solver = None  # it would decline again
+    data = planner.read(open_data(X, y, sample_weight, threads), options.method)
+    if solver and (result := small.fit_small_data(data, solver, options)):
+        return result
+    return fit_data(data, objective, options, theta0)
 
 
 def fit_data(data: Data, objective: Objective, options: RunOptions, theta0: Any) -> FitResult[Any]:

@@ -9,7 +9,7 @@ from fastgd._objective.objective import Objective
 from fastgd._objective.penalty import Penalty
 from fastgd._solvers.options import DEFAULT_TOL, RunOptions
 
-_DESCENT_CAP = 100_000  # steps, when the caller gives no number
+DESCENT_CAP = 100_000  # steps, when the caller gives no number
 _SOLVER_CAP = 10_000  # the same without alpha, where each step goes much further
 
 
@@ -26,11 +26,11 @@ def read_run_options(
     alpha: Any,
     iters: Any,
     tol: Any,
-    on_divergence: Any,
-    record_every: Any,
-    callback: Any,
-    progress: Any,
-    method: Any,
+    on_divergence: Any = "raise",
+    record_every: Any = None,
+    callback: Any = None,
+    progress: Any = False,
+    method: Any = "auto",
 ) -> RunOptions:
     if alpha is not None:
         alpha = _real("alpha", alpha, hint=" Leave it out to get the least-squares solution.")
@@ -39,15 +39,15 @@ def read_run_options(
     elif alpha is None or iters is None:
         tol = DEFAULT_TOL
     if iters is None:
-        iters = _SOLVER_CAP if alpha is None else _DESCENT_CAP
+        iters = _SOLVER_CAP if alpha is None else DESCENT_CAP
     if not (callback is None or callable(callback)):
         raise TypeError(f"callback must be a function of (step, theta, cost), not {callback!r}.")
     return RunOptions(
         alpha,
-        _count("iters", iters, least=0),
+        read_count("iters", iters, least=0),
         tol,
         _choice("on_divergence", on_divergence, ("raise", "continue")) == "raise",
-        0 if record_every is None else _count("record_every", record_every, least=1),
+        0 if record_every is None else read_count("record_every", record_every, least=1),
         callback,
         _flag("progress", progress),
         _choice("method", method, ("auto", "fused", "gram", "krylov")),
@@ -55,7 +55,7 @@ def read_run_options(
 
 
 def read_threads(threads: Any) -> int | None:
-    return None if threads is None else _count("threads", threads, least=1)
+    return None if threads is None else read_count("threads", threads, least=1)
 
 
 def _number(name: str, value: Any) -> float:
@@ -77,7 +77,7 @@ def _real(name: str, value: Any, *, zero: bool = False, hint: str = "") -> float
     return number
 
 
-def _count(name: str, value: Any, *, least: int) -> int:
+def read_count(name: str, value: Any, *, least: int) -> int:
     if type(value) is not int and _number(name, value).is_integer():
         value = int(value)
     if type(value) is not int or value < least:

@@ -79,6 +79,17 @@ class FitResult(Generic[PerTarget]):
             if type(value) is np.ndarray:
                 value.setflags(write=False)
 
+    @staticmethod
+    def _of(fields: dict[str, Any]) -> "FitResult[Any]":
+        """``FitResult(**fields)``, which by itself would take as long as a small fit."""
+        result = object.__new__(FitResult)
+        object.__setattr__(result, "__dict__", fields)
+        if type(fields["cost"]) is not float:
+            result.__post_init__()
+        for name in ("theta", "coef", "cost_history"):
+            fields[name].setflags(False)
+        return result
+
     def __getstate__(self) -> dict[str, Any]:
         """Plain values by name, so that stored results outlive changes to this class."""
         objective = self._objective and self._objective._asdict()

@@ -1,5 +1,6 @@
 """A data set: a source of passes and statistics, with the names of its columns."""
 
+import copy
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
@@ -77,6 +78,23 @@ class DataInMemory(Data):
         self.source = source
         self.columns = columns
         self.weights = weights
+
+    def cut(self, rows: Any) -> "DataInMemory":
+        """The data set of some rows, which are given by a slice or by their indices."""
+        source = self.source.cut(rows)
+        source.precision = self.source.precision
+        weights = self.weights
+        if weights:
+            weights = weights._replace(values=weights.values[rows], rows=source.rows_with_weight())
+        return DataInMemory(source, self.columns, weights)
+
+    def target(self, t: int) -> "DataInMemory":
+        """The data set with only one of the targets."""
+        source = copy.copy(self.source)
+        source.y, source.k = source.y[t : t + 1], 1
+        return DataInMemory(
+            source, self.columns._replace(k=1, flat=True, target_names=None), self.weights
+        )
 
     def target_statistics(self) -> Statistics:
         source = self.source

@@ -9,9 +9,11 @@ import numpy as np
 
 from fastgd._data import pieces
 from fastgd._data.accumulator import Accumulated, Accumulator, merge_and_compress
+from fastgd._data.conversion.arrays import FLOAT64
 from fastgd._data.conversion.matrices import read_data
 from fastgd._data.dataset import ALL, Columns, Data, DataInMemory, Names, Wanted
 from fastgd._data.pieces import is_absent, is_dask
+from fastgd._runtime import timing
 
 _PIECE_BYTES = 1 << 27  # of a memory map at a time, which should stay cached while it is reduced
 
@@ -43,7 +45,7 @@ class Input(abc.ABC):
 
 def open_data(X: Any, y: Any, w: Any, threads: int | None, wanted: Wanted = ALL) -> Input:
     """Open X, y and the weights. Tables give their ``wanted`` columns."""
-    if type(X) is type(y) is np.ndarray and w is None:  # spares small fits the tests below
+    if type(X) is type(y) is np.ndarray and w is None:  # spares arrays the tests below
         return _Arrays(read_data(X, y, w, threads))
     if is_dask(X) or is_dask(y) or is_dask(w):
         return _Dask(X, y, w, threads, wanted)
@@ -54,6 +56,30 @@ def open_data(X: Any, y: Any, w: Any, threads: int | None, wanted: Wanted = ALL)
     if _is_large_file(X, y, w):
         return _MemoryMap(X, y, w, threads, wanted)
     return _Arrays(read_data(X, y, w, threads, wanted))
+
+
+def open_dense(X: Any, y: Any, w: Any, threads: int | None, user: str) -> DataInMemory:
+    """Open arrays or tables, for a function called ``user`` that needs to read any row at will."""
+    if any(map(is_dask, (X, y, w))) or isinstance(X, Accumulated) or hasattr(type(X), "tocsr"):
+        raise TypeError(
+            f"{user} needs arrays or tables in memory, and not Dask data, sparse data or Moments. "
+            "Convert the data first, as with .compute() or .toarray()."
+        )
+    return read_data(X, y, w, threads)
+
+
+def are_small_arrays(X: Any, y: Any) -> bool:
+    """Whether they are small float64 arrays with one target, which need no opening."""
+    if not (type(X) is type(y) is np.ndarray and X.dtype is y.dtype is FLOAT64):
+        return False
+    shape = X.shape
+    if len(shape) == 2:
+        m, n = shape
+    elif len(shape) == 1:
+        m, n = shape[0], 1
+    else:
+        return False
+    return y.shape in ((m,), (m, 1)) and m * n > 0 and timing.is_small(m, n)
 
 
 def map_rows(

@@ -8,7 +8,7 @@ For each target t, every kernel here computes::
 
 where ρ is the loss. For squared error, ``2 * ρ(r)`` is ``r**2`` and ``ρ′(r)`` is ``r``.
 
-The three kernels differ in the order in which they read X. Each takes ``LANES`` rows at a time, so
+The kernels differ in the order in which they read X. Each takes ``LANES`` rows at a time, so
 X must have at least that many. Where the rows or columns run out before a register is full, the
 last load starts earlier, and the lanes that were already counted are masked.
 """
@@ -101,6 +101,39 @@ class Narrow(NamedTuple):
         out[1] += total(derivative_sums)
         for j in range(len(n)):
             out[2 + j] += scratch[j // LANES, j % LANES]
+
+
+class AnyWidth(NamedTuple):
+    """Small X, one column at a time. It is slower than `Narrow`, but is compiled only once."""
+
+    XT: Numbers
+
+    def add_rows(
+        self, job: FusedPass, t: int, start: int, stop: int, out: Floats, scratch: Floats
+    ) -> None:
+        XT = self.XT
+        n, m = XT.shape
+        loss_sums, derivative_sums = zeros(1), zeros(1)
+        for j in range(n):
+            store(scratch, j, 0, zeros(1))
+        for top in range(start, stop, LANES):
+            i = min(top, m - LANES)
+            products = zeros(1)
+            for j in range(n):
+                x = load(XT, j, i, 1) - load_column(job.shift, 0, j, 1)
+                store(scratch, n + j, 0, x)
+                products += x * job.theta[t, 1 + j]
+            losses, derivatives = _losses(job, t, i, products, top, stop)
+            loss_sums += losses
+            derivative_sums += derivatives
+            for j in range(n):
+                store(
+                    scratch, j, 0, load(scratch, j, 0, 1) + load(scratch, n + j, 0, 1) * derivatives
+                )
+        out[0] += total(loss_sums)
+        out[1] += total(derivative_sums)
+        for j in range(n):
+            out[2 + j] += total(load(scratch, j, 0, 1))
 
 
 class RowMajor(NamedTuple):

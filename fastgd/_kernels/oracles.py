@@ -95,4 +95,4 @@ def has_digits(cost: float, term_sizes: float, cost_at_zero: float) -> bool:
     if not term_sizes > _CANCELLATION * cost:
         return True
     # A pass rounds each residual by about EPS·|y|, and may be no more precise.
-    return term_sizes <= math.sqrt(cost + EPS**2 * cost_at_zero) * math.sqrt(cost_at_zero)
+    return term_sizes <= math.sqrt(cost + EPS * EPS * cost_at_zero) * math.sqrt(cost_at_zero)

@@ -39,8 +39,9 @@ def centre(gram: Floats, rows: int, moments: Floats) -> tuple[bool, bool, int]:
     for j in range(1, width):
         moments[OFFSET, j] = gram[0, j] * share
     for left in range(0, width, LANES):  # in strips, so that the transposed writes stay in cache
-        for i in range(1, min(left + LANES, rows)):
-            for j in range(left if left > i else i, min(left + LANES, width)):
+        right = left + LANES if left + LANES < width else width
+        for i in range(1, right if right < rows else rows):
+            for j in range(left if left > i else i, right):
                 gram[i, j] = gram[i, j] * share - moments[OFFSET, i] * moments[OFFSET, j]
                 if j < rows:
                     gram[j, i] = gram[i, j]
@@ -71,6 +72,29 @@ def mirror(matrix: Floats, size: int) -> None:
 
 
 @kernel
+def fill_scaling(
+    moments: Floats, standardize: bool, ones_column: bool, scaling: Scaling, rates: Floats
+) -> None:
+    """Fill in the scaling of X's columns, and each parameter's learning rate for ``alpha = 1``.
+
+    With ``standardize``, the rates amount to a step on z-scored columns, which are shifted by their
+    means if there is an intercept. A constant column cannot be z-scored, and keeps a rate of 1.
+    A rate of 0 holds a parameter still.
+    """
+    intercept, means, shifted_means, variances = scaling
+    head = moments.shape[1] - len(means)
+    rates[0] = intercept
+    for j in range(len(means)):
+        means[j] = shifted_means[j] = mean = moments[MEAN, head + j]
+        if standardize and intercept:  # what is left is the mean's rounding error
+            shifted_means[j] = moments[SHIFT, head + j] - mean + moments[OFFSET, head + j]
+        variances[j] = variance = moments[VARIANCE, head + j] + (1 - intercept) * mean * mean
+        rates[1 + j] = 1 / variance if standardize and variance > 0 else 1.0
+    if ones_column:
+        rates[1] = 0.0  # the intercept stands in for this column's slope
+
+
+@kernel
 def evaluate_constant_model(
     scaling: Scaling, moments: Floats, cross: Floats, point: Point, reference: Floats
 ) -> None:
@@ -94,5 +118,9 @@ def evaluate_constant_model(
             square += (
                 cross[t, j] / squared_scale(scaling.variance[j], scaling.mean[j]) * cross[t, j]
             )
-        floor = _UNCORRELATED**2 * squared_scale(moments[VARIANCE, 1 + t], moments[MEAN, 1 + t])
+        floor = (
+            _UNCORRELATED
+            * _UNCORRELATED
+            * squared_scale(moments[VARIANCE, 1 + t], moments[MEAN, 1 + t])
+        )
         reference[t] = square if square > floor else floor

@@ -17,19 +17,19 @@ multiply = method("multiply")
 
 
 class SmallSymmetric(NamedTuple):
-    """A matrix narrower than a register, for which plain loops are quicker to run and compile."""
+    """A matrix of a few dozen columns at most, which is read whole and on one thread."""
 
     matrix: Floats
-    vector: Floats
+    vector: Floats  # not padded
     product: Floats
 
     def multiply(self, workspace: None, start: int) -> None:
         matrix, vector, product = self
-        for i in range(start, len(vector)):
-            total = matrix[i, start] * vector[start]
-            for j in range(start + 1, len(vector)):
-                total += matrix[i, j] * vector[j]
-            product[i] = total
+        for j in range(0, len(vector), LANES):
+            sums = load(matrix, start, j, 1) * vector[start]
+            for i in range(start + 1, len(vector)):
+                sums += load(matrix, i, j, 1) * vector[i]
+            store(product, 0, j, sums)
 
 
 class Symmetric(NamedTuple):

@@ -20,22 +20,6 @@ class Scaling(NamedTuple):
     shifted_mean: Floats  # of X − shift, which is what the parameters multiply
     variance: Floats  # about the mean if there is an intercept, and otherwise about zero
 
-    @classmethod
-    def of(
-        cls, mean: Floats, shifted_mean: Floats, variance: Floats, *, intercept: bool
-    ) -> "Scaling":
-        """From the weighted moments, with ddof=0."""
-        if not intercept:
-            variance = variance + mean**2
-        return cls(float(intercept), mean, shifted_mean, variance)
-
-    def learning_rates(self, alpha: float, out: Floats) -> None:
-        """Write the rate for each slope that amounts to a rate of ``alpha`` on z-scored columns.
-
-        A constant column cannot be z-scored, and its entry of ``out`` is left as it is.
-        """
-        np.divide(alpha, self.variance, out=out, where=self.variance > 0)
-
     def squared_scales(self) -> Floats:
         """`squared_scale` for every column."""
         squares = np.where(self.variance > 0, self.variance, self.mean**2)

@@ -14,6 +14,7 @@ import functools
 import hashlib
 import pickle
 from importlib import resources
+from importlib.resources.abc import Traversable
 from types import FunctionType
 from typing import Any
 
@@ -71,6 +72,11 @@ class _CheckedCache(caching.FunctionCache):
 @functools.cache
 def _kernel_sources() -> bytes:
     """The text of every module that can end up in compiled code."""
-    folders = (resources.files("fastgd") / name for name in ("_kernels", "_objective", "_runtime"))
-    files = (file for folder in folders for file in sorted(folder.iterdir(), key=str))
-    return b"".join(file.read_bytes() for file in files if file.name.endswith(".py"))
+    package = resources.files("fastgd")
+    return b"".join(_sources(package / name) for name in ("_kernels", "_objective", "_runtime"))
+
+
+def _sources(path: Traversable) -> bytes:
+    if path.is_dir() and path.name != "__pycache__":
+        return b"".join(map(_sources, sorted(path.iterdir(), key=str)))
+    return path.read_bytes() if path.name.endswith(".py") else b""

@@ -7,10 +7,14 @@ once, together with its subroutines.
 Importing this module fails if Numba no longer has these classes. Its own pipeline is then used.
 """
 
+import gc
 from typing import Any
 
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+
+# Passes for closures, ``with`` blocks and array expressions, none of which a kernel has.
+_UNNEEDED = ("inline_closure_likes", "with_lifting", "nopython_rewrites")
 
 
 class _KernelLibrary(JITCodeLibrary):
@@ -55,7 +59,20 @@ class KernelCompiler(Compiler):
         codegen = self.state.targetctx.codegen()
         self.state.library = self.library_class(codegen, function.__qualname__)
         self.state.library.enable_object_caching()
-        return super().compile_extra(function)
+        collecting = gc.isenabled()
+        gc.disable()  # searching the compiler's many objects for cycles would add a tenth
+        try:
+            return super().compile_extra(function)
+        finally:
+            if collecting:
+                gc.enable()
+
+    def define_pipelines(self) -> Any:
+        (pipeline,) = super().define_pipelines()
+        if not self.state.flags.auto_parallel.enabled:
+            pipeline.passes = [step for step in pipeline.passes if step[0].name() not in _UNNEEDED]
+            pipeline.finalize()
+        return [pipeline]
 
 
 class SubroutineCompiler(KernelCompiler):

@@ -4,6 +4,8 @@ Under ``NUMBA_DISABLE_JIT=1``, the same source runs as ordinary Python.
 """
 
 import contextlib
+import functools
+import math
 import os
 from collections.abc import Callable
 from types import FunctionType
@@ -12,6 +14,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 import numpy.ma
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, overload, register_jitable
@@ -32,7 +35,9 @@ def _supported(**options: Any) -> dict[str, Any]:
 
 # Kernels allocate nothing, so they need no reference counts (_nrt), for which threads would
 # contend. Inlining keeps blocks in registers across calls, and the C wrapper is never used.
-_OPTIONS = {"error_model": "numpy"} | _supported(_nrt=False, forceinline=True, no_cfunc_wrapper=True)
+# Were fastmath not set, a kernel would take it from a user's function that first calls it.
+_OPTIONS = {"error_model": "numpy", "fastmath": False}
+_OPTIONS |= _supported(_nrt=False, forceinline=True, no_cfunc_wrapper=True)
 
 
 def _pipeline(name: str) -> dict[str, Any]:
@@ -63,6 +68,28 @@ def subroutine(function: Function) -> Function:
     return cast(Function, register_jitable(**_SUBROUTINE)(function))
 
 
+def inlined(compiled: Callable[..., Any]) -> Callable[..., Any]:
+    """A kernel's source as a subroutine, for other kernels to call. That is quicker to compile."""
+    return subroutine(compiled.__wrapped__)  # type: ignore[attr-defined]
+
+
+def for_any_strides(function: Callable[..., Any], *examples: Any, data: int) -> Callable[..., Any]:
+    """Compile a kernel now, and once only, for arguments of the same types as ``examples``.
+
+    The first ``data`` of them are arrays that it only reads. Those may have any strides and flags,
+    for each of which Numba would otherwise compile again.
+    """
+    compiled: Any = kernel(function)
+    if COMPILED:
+        kinds = [numba.typeof(example) for example in examples]
+        for j, kind in enumerate(kinds[:data]):
+            kinds[j] = types.Array(kind.dtype, kind.ndim, "A", readonly=True, aligned=False)
+        compiled.compile(tuple(kinds))
+        compiled.disable_compile()
+    return compiled
+
+
+@functools.cache
 def method(name: str) -> Callable[..., Any]:
     """Let kernels call a named tuple's method, as ``method(name)(instance, *args)``.
 
@@ -94,6 +121,78 @@ def _compile_entry_or(array: Any, index: Any, default: Any) -> Any:
     if array == types.none:
         return lambda array, index, default: default
     return lambda array, index, default: np.float64(array[index])
+
+
+def count_of(count: int | tuple[int, ...]) -> int:
+    """A number, or the length of a tuple. A kernel is compiled for each length, as a constant."""
+    return len(count) if isinstance(count, tuple) else count
+
+
+@overload(count_of, strict=False, jit_options=_SUBROUTINE)
+def _compile_count_of(count: Any) -> Any:
+    if isinstance(count, types.BaseTuple):
+        return lambda count: len(count)  # noqa: PLW0108 (Numba needs a Python function)
+    return lambda count: count
+
+
+def view(array: Any, i: int, j: int, shape: tuple[int, ...]) -> Any:
+    """An array of this shape, in the memory of a C-ordered matrix from ``array[i, j]`` on.
+
+    This is how a kernel cuts its buffers out of one block, which is all that its caller allocates.
+    A 1-D array is one row.
+    """
+    return np.atleast_2d(array)[i:].reshape(-1)[j : j + math.prod(shape)].reshape(shape)
+
+
+@intrinsic
+def _view(_: Any, array: types.Array, i: Any, j: Any, shape: types.BaseTuple) -> Any:
+    kind = types.Array(array.dtype, len(shape), "C")
+
+    def codegen(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        whole = context.make_array(array)(context, builder, values[0])
+        sizes, strides = cgutils.unpack_tuple(builder, values[3]), [whole.itemsize]
+        for size in reversed(sizes[1:]):
+            strides.insert(0, builder.mul(size, strides[0]))
+        part = context.make_array(kind)(context, builder)
+        start = cgutils.get_item_pointer(context, builder, array, whole, values[3 - array.ndim : 3])
+        context.populate_array(
+            part, data=start, shape=sizes, strides=strides, itemsize=whole.itemsize, meminfo=None
+        )
+        return part._getvalue()
+
+    return kind(array, types.intp, types.intp, types.UniTuple(types.intp, len(shape))), codegen
+
+
+def local_matrix(rows: int, columns: int) -> Any:
+    """``np.zeros((rows, columns))`` for constant sizes, which lasts until its kernel returns.
+
+    In compiled code it is on the stack, from where LLVM can move its entries into registers.
+    """
+    return np.zeros((rows, columns))
+
+
+@intrinsic(prefer_literal=True)
+def _local_matrix(_: Any, rows: types.IntegerLiteral, columns: types.IntegerLiteral) -> Any:
+    kind = types.Array(types.float64, 2, "C")
+
+    def codegen(context: Any, builder: Any, _: Any, sizes: Any) -> Any:
+        number = context.get_data_type(kind.dtype)
+        entries = ir.ArrayType(number, rows.literal_value * columns.literal_value)
+        start = builder.bitcast(
+            cgutils.alloca_once_value(builder, entries(None)), number.as_pointer()
+        )
+        strides = [cgutils.intp_t(8 * columns.literal_value), cgutils.intp_t(8)]
+        matrix = context.make_array(kind)(context, builder)
+        context.populate_array(
+            matrix, data=start, shape=sizes, strides=strides, itemsize=8, meminfo=None
+        )
+        return matrix._getvalue()
+
+    return kind(rows, columns), codegen
+
+
+if COMPILED:
+    view, local_matrix = _view, _local_matrix
 
 
 @intrinsic

@@ -6,12 +6,15 @@ time, so that a fit takes the same route, and gives the same bits, every time. O
 their rough size matter.
 """
 
+from typing import Any
+
 from fastgd._runtime.target import LANES
 
 # The least work for which waking threads pays.
 PARALLEL_FROM = 30_000  # from Python, with Numba's threads
 COMPILED_PARALLEL_FROM = 10_000  # from a compiled loop, which keeps the threads awake
 PYTHON_THREADS_FROM = 300_000  # with Python's threads
+TASKS_PARALLEL_FROM = 1_000_000  # for groups and windows, whose parallel kernels compile slowly
 
 # How long compiled code may run before it returns to Python.
 INTERRUPT_INTERVAL = 100_000_000  # so that Ctrl-C gets through
@@ -29,6 +32,32 @@ _CACHE_BYTES = 8 << 20
 _MULTIPLICATIONS_PER_NS = 7.5 * LANES  # in the Gram kernel
 _NUMPY_NUMBERS_PER_NS = 2
 _SPARSE_ENTRY, _SPARSE_ROW, _SPARSE_PRODUCT = 1.5, 4.0, 0.7
+
+# Small data, on which Python's overheads would outweigh the work.
+SMALL_COLUMNS = 32
+SMALL_STEPS = 1 << 17  # that one compiled call may take
+_SMALL_NUMBERS = 1 << 17
+_SMALL_ROW = 6  # the numbers that each row's own overhead is worth
+
+
+def is_small(m: int, n: int) -> bool:
+    """Whether an array is left to the kernels that serve every width, on one thread."""
+    return n <= SMALL_COLUMNS and m * (n + _SMALL_ROW) <= _SMALL_NUMBERS
+
+
+def small_row(n: int) -> float:
+    """Adding one row to the Gram matrix of a group or a window."""
+    return 8 + (n + 2) * (1 + n / LANES)
+
+
+def small_fit(n: int, steps: int) -> float:
+    """So many steps on such a matrix, or its solution."""
+    return 100 + n * small_row(n) + steps * gram_step(n)
+
+
+def general_fit(m: Any, n: int) -> Any:
+    """Copying out m scattered rows and fitting them as any other array, for each m of an array."""
+    return 400_000 + 2 * m * (n + 10) + dense_gram(m, n) + gram_setup(n) + cholesky(n)
 
 
 def dense_pass(m: int, n: int, itemsize: int) -> float:

@@ -18,7 +18,6 @@ from fastgd._objective.penalty import NO_PENALTY
 from fastgd._objective.scaling import Scaling
 from fastgd._runtime import timing
 from fastgd._runtime.buffers import aligned_zeros
-from fastgd._runtime.target import LANES
 from fastgd._solvers.planner import compiles_pass
 from fastgd._solvers.problem import Problem
 from fastgd._types import Floats
@@ -134,9 +133,9 @@ class GramOracle(Oracle):
         _, _, matrix, first, _ = problem.full_statistics()
         assert matrix is not None
         covariance: SmallSymmetric | Symmetric
-        if problem.source.n < LANES:
+        if problem.source.n <= timing.SMALL_COLUMNS:
             width = first + problem.source.n
-            covariance = SmallSymmetric(matrix, np.zeros(width), np.empty(width))
+            covariance = SmallSymmetric(matrix, np.zeros(width), np.empty(len(matrix)))
         else:
             covariance = self._symmetric(matrix)
         _, _, mean, variance = problem.scaling

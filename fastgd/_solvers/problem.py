@@ -8,7 +8,7 @@ from fastgd._data.conversion.arrays import as_numbers
 from fastgd._data.dataset import Data
 from fastgd._data.sources.statistics import Statistics
 from fastgd._kernels.compensated import compensated_pass
-from fastgd._kernels.statistics import MEAN, OFFSET, SHIFT, VARIANCE, evaluate_constant_model
+from fastgd._kernels.statistics import evaluate_constant_model, fill_scaling
 from fastgd._objective.layout import Layout
 from fastgd._objective.objective import Objective, Point
 from fastgd._objective.scaling import Scaling
@@ -40,26 +40,17 @@ class Problem:
         if statistics.underflow:
             self._refuse_underflow()
 
-        moments = statistics.moments[:, 1 + source.k :]
-        mean = shifted_mean = moments[MEAN]
         intercept = self.layout.intercept
-        self.shift: Floats | None = None
-        if intercept and self.standardize:
-            self.shift = mean
-            shifted_mean = moments[SHIFT] - mean + moments[OFFSET]  # the mean's rounding error
-        self.scaling = Scaling.of(mean, shifted_mean, moments[VARIANCE], intercept=intercept)
+        self.scaling = Scaling(float(intercept), *np.empty((3, source.n)))
+        self._rates = np.empty(1 + source.n)
+        fill_scaling(
+            statistics.moments, self.standardize, self.layout.ones_column, self.scaling, self._rates
+        )
+        self.shift = self.scaling.mean if intercept and self.standardize else None
 
     def rates(self, alpha: float) -> Floats:
         """The learning rate for each parameter. A rate of zero holds it still."""
-        rates = np.empty(1 + self.source.n)
-        rates.fill(alpha)
-        if self.standardize:
-            self.scaling.learning_rates(alpha, rates[1:])
-        if self.layout.ones_column:
-            rates[1] = 0  # the intercept stands in for this column's slope
-        elif not self.layout.added:
-            rates[0] = 0
-        return rates
+        return alpha * self._rates
 
     def full_statistics(self) -> Statistics:
         """The statistics with X's covariances, which may take another pass."""

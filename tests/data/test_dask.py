@@ -89,7 +89,7 @@ def test_shapes_are_as_in_memory(shape, targets):
     for predictions in map(result.predict, (lazy, dd.from_dask_array(lazy))):
         assert isinstance(predictions, da.Array)
         assert predictions.shape[1:] == targets
-        assert_close(predictions.compute(), expected.predict(x))
+        assert_close(predictions.compute(), expected.predict(x), scale=1e-3)  # some are near 0
 
 
 def test_a_design_matrix_and_the_other_functions():

@@ -32,6 +32,12 @@ def beside_guard_page(array, side):
     return copy
 
 
+@pytest.fixture
+def nothing_is_small(monkeypatch):
+    """Give small arrays the kernels that are meant for large ones."""
+    monkeypatch.setattr("fastgd._runtime.timing.SMALL_COLUMNS", 0)
+
+
 @pytest.fixture(params=["start", "end"])
 def fenced(request, monkeypatch):
     """A function that fences an array. The buffers that fastgd makes for kernels are fenced too."""

@@ -7,7 +7,7 @@ import scipy.sparse as sp
 from fastgd._data.sources.dense import Dense
 from fastgd._data.sources.in_memory import Pass
 from fastgd._data.sources.sparse import Sparse
-from fastgd._kernels.fused import ColumnMajor, Narrow, RowMajor
+from fastgd._kernels.fused import AnyWidth, ColumnMajor, Narrow, RowMajor
 from fastgd._runtime.target import LANES
 from tests.cases import assert_close
 
@@ -51,7 +51,7 @@ def check(source, X, k, fenced, *, optional):
         (ColumnMajor, "F", [13, 15, 16, 17], 2100),
     ],
 )
-def test_dense(fenced, kernel, order, widths, long, optional):
+def test_dense(fenced, nothing_is_small, kernel, order, widths, long, optional):
     shapes = [(m, n) for m in ROWS for n in widths] + [(long, widths[0])]
     for m, n in shapes:
         X = fenced(np.asarray(np.random.default_rng(m).normal(size=(m, n)), order=order))
@@ -60,7 +60,15 @@ def test_dense(fenced, kernel, order, widths, long, optional):
             assert isinstance(job.X, kernel)
 
 
-def test_dense_in_another_type_with_gaps_between_its_numbers(fenced):
+@pytest.mark.parametrize("optional", [True, False])
+def test_small_data_of_any_width(fenced, optional):
+    for m, n in [(m, n) for m in ROWS for n in (1, LANES + 1, 32)]:
+        X = fenced(np.random.default_rng(m).normal(size=(m, n)))
+        job = check(Dense(X, np.empty((2, m)), None, 1), X, 2, fenced, optional=optional)
+        assert isinstance(job.X, AnyWidth)
+
+
+def test_dense_in_another_type_with_gaps_between_its_numbers(fenced, nothing_is_small):
     memory = fenced(np.full((2 * 21 - 1, 3 * 11 - 2), np.nan, np.float32))
     X = memory[::2, ::3]
     X[:] = np.random.default_rng(0).normal(size=X.shape)

@@ -44,10 +44,16 @@ def check(source, X, y, w, shift, *, full, complete):
         pytest.param([13, 16, 17], 1, "F", False, False, id="partial, column-major"),
     ],
 )
-def test_dense(fenced, widths, k, order, full, complete):
+def test_dense(fenced, nothing_is_small, widths, k, order, full, complete):
     for m, n in [(m, n) for m in ROWS for n in widths if m * n < 3000]:
         X, y, w, shift = map(fenced, operands(m, n, k, order))
         check(Dense(X, y, w, 1), X, y, w, shift, full=full, complete=complete)
+
+
+def test_small_data_of_any_width(fenced):
+    for m, n, k in [(1, 1, 1), (32, LANES - 2, 1), (33, LANES - 1, 1), (70, 13, 3)]:
+        X, y, w, shift = map(fenced, operands(m, n, k))
+        check(Dense(X, y, w, 1), X, y, w, shift, full=False, complete=True)
 
 
 @pytest.mark.parametrize("full", [True, False])

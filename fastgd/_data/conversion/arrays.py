@@ -6,7 +6,7 @@ import numpy as np
 
 from fastgd._types import Numbers
 
-_FLOAT64 = np.dtype(np.float64)
+FLOAT64 = np.dtype(np.float64)
 _READ_IN_PLACE = frozenset(np.dtype(code) for code in "fdbhilqBHILQ")
 _NOT_REAL = {
     "c": "complex numbers. Pass the real and imaginary parts as separate columns",
@@ -37,7 +37,7 @@ def as_numbers(value: Any, name: str) -> Numbers:
     if type(value) is not np.ndarray:
         value = as_array(value, name)
     dtype = value.dtype
-    if dtype is _FLOAT64 or dtype in _READ_IN_PLACE:
+    if dtype is FLOAT64 or dtype in _READ_IN_PLACE:
         return value
     if dtype.kind == "b":
         return value.view(np.uint8)

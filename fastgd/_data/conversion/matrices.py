@@ -10,12 +10,11 @@ from fastgd._data.conversion.series import series_values
 from fastgd._data.conversion.tables import Named
 from fastgd._data.conversion.weights import read_weights
 from fastgd._data.dataset import ALL, Columns, DataInMemory, Names, Wanted
-from fastgd._data.sources.dense import Dense
+from fastgd._data.sources.dense import SMALL, Dense
 from fastgd._data.sources.in_memory import InMemory
 from fastgd._data.sources.sparse import Sparse
 from fastgd._types import Floats, Numbers
 
-SMALL = 1 << 12  # numbers; copying so few to float64 beats compiling a kernel for their layout
 NO_TARGETS = ...  # as y, it stands for zeros. Unlike object(), it pickles as itself
 
 
@@ -74,9 +73,14 @@ def as_source(X: Any, y: Numbers, w: Floats | None, threads: int | None) -> InMe
     return Dense(X[:, None] if X.ndim == 1 else X, y, w, threads)
 
 
-def check_lengths(rows: int | None, *others: int | None, hint: str = "") -> None:
-    """Raise ValueError unless y and the weights, where present, have as many rows as X."""
-    for name, count in zip(("y", "sample_weight"), others, strict=False):
+def check_lengths(
+    rows: int | None,
+    *others: int | None,
+    names: tuple[str, ...] = ("y", "sample_weight"),
+    hint: str = "",
+) -> None:
+    """Raise ValueError unless the other arguments, where present, have as many rows as X."""
+    for name, count in zip(names, others, strict=False):
         if count not in (None, rows):
             raise ValueError(
                 f"X has {rows} rows but {name} has {count}. Pass one row of each per example.{hint}"

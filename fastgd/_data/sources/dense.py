@@ -6,13 +6,16 @@ import numpy as np
 
 from fastgd._data.sources.in_memory import TARGETS_AT_ONCE, InMemory, Pass
 from fastgd._data.sources.reduction import Reduction
-from fastgd._kernels.fused import ColumnMajor, FusedPass, Narrow, RowMajor
+from fastgd._kernels.fused import AnyWidth, ColumnMajor, FusedPass, Narrow, RowMajor
 from fastgd._kernels.gram import BAND, FullGram, GramData, NarrowGram, PartialGram
+from fastgd._kernels.small.rows import NO_WEIGHTS, TILE_ROWS, Rows, SmallGram
 from fastgd._kernels.statistics import mirror
 from fastgd._runtime import timing
-from fastgd._runtime.buffers import padded, whole_registers
+from fastgd._runtime.buffers import padded, read_only, whole_registers
 from fastgd._runtime.target import LANES
 from fastgd._types import Floats, Numbers
+
+SMALL = 1 << 12  # numbers; for so few, a copy or a slower pass beats compiling another kernel
 
 # The fused pass reads a strip of rows twice, or once for each target.
 _NARROW = 12  # up to this many contiguous columns, giving each a register is fastest
@@ -39,7 +42,8 @@ class Dense(InMemory):
         super().__init__(X, y, w, threads)
         self.nbytes = X.nbytes
         self.pass_ns = timing.dense_pass(self.m, self.n, X.itemsize)
-        self.gram_is_free = self.n <= _FREE_GRAM
+        self.small = timing.is_small(self.m, self.n)
+        self.gram_is_free = self.small or self.n <= _FREE_GRAM
         self.column_major = self.n > 1 and abs(X.strides[0]) < abs(X.strides[1])
 
     def take(self, rows: Any, columns: slice = slice(None)) -> Numbers:
@@ -62,12 +66,18 @@ class Dense(InMemory):
         request.residuals[:] = written[:, : self.m]
         return sums
 
-    def _reduction(self, request: Pass) -> Reduction:
+    def compiled_pass(self, theta: Floats, shift: Floats | None) -> tuple[Reduction, float]:
+        request = Pass(theta, shift, self.y, self.w)
+        return self._reduction(request, repeated=True), self.weight
+
+    def _reduction(self, request: Pass, *, repeated: bool = False) -> Reduction:
         theta, shift, y, w, residuals, _, loss = request
         XT, n, k = padded(self.X.T), self.n, len(theta)
         height = min(_STRIP_ROWS, _STRIP_BYTES // (n * XT.itemsize))
-        X: Narrow | ColumnMajor | RowMajor
-        if n < LANES or (n <= _NARROW and self.column_major):
+        X: AnyWidth | Narrow | ColumnMajor | RowMajor
+        if self.small and (self.X.size <= SMALL or not repeated):
+            X, scratch = AnyWidth(XT), (2 * n, LANES)
+        elif n < LANES or (n <= _NARROW and self.column_major):
             X, scratch = Narrow(XT, (0,) * n), (_NARROW, LANES)
         elif self.column_major:
             height = max(height, _RUN_BYTES // XT.itemsize)
@@ -90,6 +100,8 @@ class Dense(InMemory):
         return timing.dense_gram(self.m, self.n + min(self.k, TARGETS_AT_ONCE)) + self.pass_ns
 
     def gram(self, shift: Floats, full: bool) -> tuple[Floats, Floats | None]:
+        if self.small:
+            return self._small_gram(shift), None
         data, head = self._gram_data(shift, None), 1 + self.k
         memory = self.nbytes * _SUMS_SHARE
         if self.n + self.k <= _NARROW_GRAM:
@@ -106,6 +118,19 @@ class Dense(InMemory):
         job = PartialGram(data, height)
         sums = Reduction(job, self.m, out, scratch, self.k * self.pass_ns, memory).run(self.threads)
         return sums, sums[-1, head : head + self.n]
+
+    def rows(self) -> Rows:
+        """The data for the kernels that serve every width."""
+        return Rows(
+            read_only(self.X),
+            read_only(self.y),
+            NO_WEIGHTS if self.w is None else read_only(self.w),
+        )
+
+    def _small_gram(self, shift: Floats) -> Floats:
+        size = whole_registers(len(shift))
+        job = SmallGram(self.rows(), np.append(shift, np.zeros(size - len(shift))))
+        return Reduction(job, self.m, (size, size), (TILE_ROWS, size), 0.0, 0.0).run(1)
 
     def single_gram_ns(self) -> float:
         return timing.dense_gram(self.m, self.n) / 2 + self.pass_ns

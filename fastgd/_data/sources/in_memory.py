@@ -101,7 +101,7 @@ class InMemory(Source):
         """A point near the middle of ``[1, y, X]``. In a constant column, it is the constant."""
         first, head = self._first_row(), 1 + self.k
         row = np.zeros(head + self.n)
-        if self.pass_ns < timing.PARALLEL_FROM:  # a second pass would cost little
+        if self.small or self.pass_ns < timing.PARALLEL_FROM:  # a second pass would cost little
             row[1:head], row[head:] = self.y[:, first], self.take(first)
         else:
             rows = [i if self.w is None or self.w[i] else first for i in (0, self.m // 2, -1)]
@@ -131,7 +131,7 @@ class InMemory(Source):
         """Each row's share of the total weight."""
         return np.full(self.m, 1 / self.m) if self.w is None else self.w / self.weight
 
-    def cut(self, rows: slice) -> Self:
+    def cut(self, rows: Any) -> Self:
         """A source of some of the rows."""
         w = None if self.w is None else self.w[rows]
         return type(self)(self.X[rows], self.y[:, rows], w, self.threads)

@@ -65,6 +65,18 @@ class Reduction(NamedTuple):
             return sums[0] if blocks == 1 else np.add.reduce(sums, out=aligned_zeros(*out))
 
 
+def run_tasks(
+    job: Any, tasks: int, scratch: tuple[int, int], nanoseconds: float, thread_limit: int | None
+) -> None:
+    """Run a job whose "rows" are tasks of similar size, which write their own results."""
+    workers = min(threads.most_threads(thread_limit), tasks)
+    # However long a task is, each call has one for every worker.
+    nanoseconds = min(nanoseconds, tasks // workers * timing.INTERRUPT_INTERVAL)
+    if nanoseconds < timing.TASKS_PARALLEL_FROM:
+        nanoseconds = 0.0
+    Reduction(job, tasks, (1, 1), scratch, nanoseconds, 0.0).run(thread_limit, blocks=workers)
+
+
 class Workspace:
     """The buffers and threads with which a compiled loop repeats one reduction."""
 

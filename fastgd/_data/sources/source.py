@@ -65,6 +65,9 @@ class Source(abc.ABC):
     pass_ns: float
     """Roughly the time of one fused pass for one target, on one core."""
 
+    small = False
+    """Whether it is a small array, which is left to the kernels that serve every width."""
+
     gram_is_free = False
     """Whether the full statistics cost no more than the partial ones."""
 

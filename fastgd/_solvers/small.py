@@ -1,0 +1,60 @@
+"""Python's side of a small fit, which is one call to ``_kernels/small/fit.py``."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fastgd._data.conversion.arrays import as_numbers
+from fastgd._kernels.small.descent import Descent
+from fastgd._kernels.small.fit import ADDED, AUTO, NO_INTERCEPT, fit_rows
+from fastgd._kernels.small.solution import Solution
+from fastgd._objective.objective import Objective
+from fastgd._runtime import timing
+from fastgd._runtime.jit import for_any_strides
+from fastgd._solvers.options import DEFAULT_TOL, RunOptions
+from fastgd._types import Floats
+
+Solver = Solution | Descent
+
+NOTHING = np.empty(0)  # stands for an array that is not given, so that one kernel serves both cases
+INTERCEPTS = {None: AUTO, True: ADDED, False: NO_INTERCEPT}  # for each ``fit_intercept``
+
+
+def choose_solver(objective: Objective, options: RunOptions, theta0: Any) -> Solver | None:
+    """The compiled solver for these options, or None if they need the general ones."""
+    alpha, iters, tol, stop_on_divergence, record_every, callback, progress, method = options
+    if record_every or callback is not None or progress or method not in ("auto", "gram"):
+        return None
+    intercept, l2 = INTERCEPTS[objective.fit_intercept], objective.penalty.l2
+    if alpha is None:
+        return Solution(intercept, l2, NOTHING) if iters and theta0 is None else None
+    if iters > timing.SMALL_STEPS:
+        return None
+    start = NOTHING
+    if theta0 is not None:
+        start = as_numbers(theta0, "theta0")
+        if not start.size or start.shape[1:] not in ((), (1,)):
+            return None
+        start = start.astype(float).ravel()
+    goal = DEFAULT_TOL if tol is None else tol
+    flags = int(tol is not None), int(stop_on_divergence), int(objective.standardize)
+    return Descent(intercept, l2, alpha, goal, *flags, start)
+
+
+def for_precision(solver: Solver, precision: Floats | float, n: int) -> Solver:
+    """The solver for n columns of this precision. Descent takes the numbers as they are."""
+    if type(solver) is Solution and (isinstance(precision, np.ndarray) or precision):
+        return solver._replace(precision=np.full(n, precision))
+    return solver
+
+
+@functools.cache
+def compiled_fit(solving: bool) -> Callable[..., Any]:
+    """`fit_rows` for the solution or for descent, on float64 data of any width and strides."""
+    example = Solution(0, 0.0, NOTHING) if solving else Descent(0, 0.0, 0.0, 0.0, 0, 0, 0, NOTHING)
+    matrix = np.empty((0, 0))
+    return for_any_strides(
+        fit_rows, matrix, matrix, NOTHING, example, matrix, NOTHING, NOTHING, data=3
+    )
