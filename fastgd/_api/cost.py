@@ -7,14 +7,15 @@ from typing import Any, Literal
 import numpy as np
 
 from fastgd._api.options import read_objective, read_threads
+from fastgd._data import products
 from fastgd._data.conversion.arrays import as_numbers
 from fastgd._data.dataset import Columns, Data
-from fastgd._data.opening import open_data
+from fastgd._data.opening import are_small_arrays, open_data
 from fastgd._objective.layout import Layout
 from fastgd._objective.objective import Objective
 from fastgd._solvers import planner
 from fastgd._solvers.quadratic import Quadratic
-from fastgd._types import Floats, PerTarget
+from fastgd._types import Floats, Numbers, PerTarget
 
 
 def cost(  # type: ignore[type-var]  # PerTarget comes from the caller's annotation
@@ -35,6 +36,10 @@ def cost(  # type: ignore[type-var]  # PerTarget comes from the caller's annotat
     8.5
     """
     objective = read_objective(fit_intercept, l2)
+    if sample_weight is None and threads is None and are_small_arrays(X, y):
+        value: Any = _small_cost(X, y, as_numbers(theta, "theta"), objective)
+        if value < math.inf:
+            return value
     return _measure(X, y, sample_weight, theta, objective, threads, with_gradient=False)[0]
 
 
@@ -86,6 +91,24 @@ def cost_surface(
     data = planner.read(open_data(X, y, sample_weight, read_threads(threads)))
     surface = Quadratic.of(data, read_objective(fit_intercept, l2))(first[:, None], second)
     return surface[..., 0] if data.columns.flat else surface
+
+
+def _small_cost(X: Floats, y: Floats, theta: Numbers, objective: Objective) -> float:
+    """J in NumPy. It is not finite if `_measure` has to take over, to find out what is wrong."""
+    penalty, added, _ = objective
+    ones = (
+        added is None and X.item(0) == 1 and not np.count_nonzero(X.reshape(len(y), -1)[:, 0] != 1)
+    )
+    added = added is not False and not ones
+    if y.ndim > 1 or len(y) > products.MOST_ROWS or theta.shape != (X.size // len(y) + added,):
+        return math.nan
+    intercept = theta.item(0) if added or ones else 0.0
+    coef = theta[1:] if added else theta
+    if ones:
+        coef = theta.copy()
+        coef[0] = 0
+    value = products.mean_squared_error(X, y, coef, intercept) / 2
+    return value + sum(map(penalty.value, coef.tolist())) if penalty.l2 else value
 
 
 def _measure(

@@ -1,17 +1,22 @@
 """Predictions and R² of a linear model."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastgd._api.options import read_threads
+from fastgd._data import products
+from fastgd._data.conversion.arrays import FLOAT64
 from fastgd._data.conversion.matrices import as_source, read_matrix
 from fastgd._data.dataset import Names, Wanted, check_finite
-from fastgd._data.opening import map_rows, open_data
+from fastgd._data.opening import are_small_arrays, map_rows, open_data
+from fastgd._data.sources.statistics import UNDERFLOW
 from fastgd._solvers import planner
 from fastgd._types import Floats
 
-_NUMPY_UP_TO = 1 << 15  # numbers in X; below this, a kernel is not worth calling or compiling
+_NUMPY_UP_TO = 1 << 17  # numbers in X; below this, a kernel is not worth calling or compiling
+_NEARLY_CONSTANT = 1e-20  # variance / mean² below which the mean's rounding spoils the variance
 
 
 class LinearModel(NamedTuple):
@@ -23,6 +28,13 @@ class LinearModel(NamedTuple):
     target_names: Names = None
 
     def predict(self, X: Any, threads: int | None) -> Any:
+        coef = self.coef
+        if type(X) is np.ndarray and X.dtype is FLOAT64 and X.size <= _NUMPY_UP_TO:
+            matrix = X[:, None] if X.ndim == len(coef) == 1 else X
+            if matrix.shape[1:] == coef.shape and len(X) <= products.MOST_ROWS:
+                predictions, total = products.predictions(matrix, coef, self.intercept)
+                if total < math.inf:
+                    return predictions
         return map_rows(self._predict_in_memory, X, len(self.coef), self.feature_names, threads)
 
     def _predict_in_memory(self, X: Any, threads: int | None) -> Any:
@@ -34,14 +46,13 @@ class LinearModel(NamedTuple):
             matrix = matrix.reshape((1, -1) if single else (-1, 1))
         self._check_width(matrix.shape)
         no_targets = np.empty((0, matrix.shape[0]))
-        with np.errstate(all="ignore"):
-            if max(matrix.size, matrix.shape[0]) <= _NUMPY_UP_TO:
-                predictions = matrix @ self.coef + self.intercept
-                finite = np.isfinite(predictions.sum())
-            else:
-                source = as_source(matrix, no_targets, None, read_threads(threads))
-                predictions, finite = source.predict(self._parameters())
-                predictions = predictions[0] if self.coef.ndim == 1 else predictions.T
+        if matrix.size <= _NUMPY_UP_TO and matrix.shape[0] <= products.MOST_ROWS:
+            predictions, total = products.predictions(matrix, self.coef, self.intercept)
+            finite = total < math.inf
+        else:
+            source = as_source(matrix, no_targets, None, read_threads(threads))
+            predictions, finite = source.predict(self._parameters())
+            predictions = predictions[0] if self.coef.ndim == 1 else predictions.T
         if not finite:
             check_finite(as_source(matrix, no_targets, None, 1), "X", names)
         if single:
@@ -49,6 +60,20 @@ class LinearModel(NamedTuple):
         return predictions
 
     def score(self, X: Any, y: Any, threads: int | None, sample_weight: Any = None) -> Any:
+        plain = sample_weight is None and threads is None and are_small_arrays(X, y)
+        if (
+            plain
+            and y.ndim == 1
+            and len(y) <= products.MOST_ROWS
+            and self.coef.shape == (X.size // len(y),)
+        ):
+            error = products.mean_squared_error(X, y, self.coef, self.intercept)
+            level, spread = products.mean_and_variance(y)
+            if (
+                error < math.inf
+                and max(_NEARLY_CONSTANT * level * level, UNDERFLOW**2) < spread < math.inf
+            ):
+                return 1 - error / spread
         several = self.coef.size > len(self.coef)
         names = Wanted(self.feature_names, self.target_names if several else None)
         given = open_data(X, y, sample_weight, read_threads(threads), names)
