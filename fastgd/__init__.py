@@ -8,7 +8,9 @@ _interrupt.exit_quietly_if_command()
 from fastgd._api.cost import cost, cost_and_gradient, cost_surface
 from fastgd._api.errors import ConvergenceWarning, DivergenceError
 from fastgd._api.fit import fit
+from fastgd._api.fits import Fits
 from fastgd._api.learning_rate import LearningRate, learning_rate
+from fastgd._api.many import fit_groups, fit_rolling
 from fastgd._api.moments import Moments
 from fastgd._api.result import FitResult
 
@@ -18,15 +20,18 @@ __all__ = [
     "ConvergenceWarning",
     "DivergenceError",
     "FitResult",
+    "Fits",
     "LearningRate",
     "Moments",
     "cost",
     "cost_and_gradient",
     "cost_surface",
     "fit",
+    "fit_groups",
+    "fit_rolling",
     "learning_rate",
 ]
 
 # Pickles and tracebacks then name these by their public paths, which will not change.
-for _public in (ConvergenceWarning, DivergenceError, FitResult, LearningRate, Moments):
+for _public in (ConvergenceWarning, DivergenceError, FitResult, Fits, LearningRate, Moments):
     _public.__module__ = __name__

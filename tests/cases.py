@@ -58,3 +58,48 @@ def assert_textbook(X, y, alpha, iters, *, method, given=None, threads=None, **o
     np.testing.assert_allclose(result.cost_history, history, rtol=1e-9, atol=1e-24)
     assert method in ("auto", result.method)
     return result
+
+
+HARD_CASES = [
+    "timestamps", "outliers", "exact", "nearly exact", "copy", "near copy", "dummies", "constant",
+    "units",
+]  # fmt: skip
+
+
+def hard_problem(case, m):
+    """Four columns on which raw sums of products would lose some or all of their digits."""
+    X, y = problem(m, 4, noise={"exact": 0, "nearly exact": 1e-4}.get(case, 0.5))
+    if case == "timestamps":
+        X[:, 0] = 1.7e9 + np.arange(m)
+        y += np.arange(m) / 100
+    elif case == "outliers":
+        X[m // 5, 1], y[m // 2] = 1e12, -1e13
+    elif case in ("copy", "near copy"):
+        X[:, 1] = 3 * X[:, 0] + (1e-3 * X[:, 1] if case == "near copy" else 0)
+    elif case == "dummies":
+        X[:, :3] = X[:, :3] == X[:, :3].max(axis=1, keepdims=True)
+    elif case == "constant":
+        X[:, 2] = 0.1
+    elif case == "units":
+        X *= [1e-9, 1, 1e6, 1e12]
+    return X, y
+
+
+def assert_row_is_fit(fits, i, X, y, w, rows, *steps, **options):
+    """Row i of some `Fits` is `fit` on those rows."""
+    X, y, w = X[rows], y[rows], None if w is None else w[rows]
+    if fits.theta.shape[1] > X.shape[1]:  # even if these rows start with ones
+        options["fit_intercept"] = True
+    expected = fastgd.fit(X, y, *steps, sample_weight=w, **options)
+    # An error in a slope counts against the others' effects, and in the intercept against theirs.
+    scale = parameter_scales(X, expected.theta)
+    if len(scale) > X.shape[1]:
+        scale[0] += np.abs(X.mean(axis=0) * expected.coef).sum()
+    assert_close(fits.theta[i], expected.theta, scale=scale)
+    assert_close(fits.coef[i], expected.coef, scale=scale[-X.shape[1] :])
+    assert_close(fits.intercept[i], expected.intercept, scale=scale[0])
+    # The residuals are known only to the rounding of the terms that they are made of.
+    terms = np.abs(y).max() + np.abs(X * expected.coef).max()
+    assert_close(np.sqrt(fits.cost[i]), np.sqrt(expected.cost), 5e-10, scale=1e-5 * terms)
+    assert fits.converged[i] == expected.converged
+    assert fits.rows[i] == (len(y) if w is None else np.count_nonzero(w))

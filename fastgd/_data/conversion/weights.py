@@ -10,7 +10,7 @@ from fastgd._data.conversion.series import series_values
 from fastgd._types import Floats
 
 _NEGLIGIBLE = 1e-100  # of the largest weight: smaller ones count as 0, before they underflow
-_WEIGHT_RANGE = 1e30  # weights further than this from 1 would overflow or underflow in the sums
+WEIGHT_RANGE = 1e30  # weights further than this from 1 would overflow or underflow in the sums
 
 
 class Weights(NamedTuple):
@@ -42,5 +42,5 @@ def read_weights(value: Any, rows: int) -> Weights:
     rows = rows if least > 0 else int(np.count_nonzero(weights))
     if least < _NEGLIGIBLE * most and ((weights < _NEGLIGIBLE * most) & (weights > 0)).any():
         weights = weights * (weights >= _NEGLIGIBLE * most)
-    unit = 1.0 if 1 / _WEIGHT_RANGE < most < _WEIGHT_RANGE else float(most)
+    unit = 1.0 if 1 / WEIGHT_RANGE < most < WEIGHT_RANGE else float(most)
     return Weights(weights if unit == 1 else weights / unit, unit, rows, bool(least == most))

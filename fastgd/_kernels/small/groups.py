@@ -1,0 +1,138 @@
+"""A fit for each group of rows, from one sweep over the rows in the order in which they lie.
+
+A task takes a range of groups, picks out their rows, and adds each to its group's matrix. So a
+group's rows are always added in order, whichever thread has it and whatever the range.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastgd._kernels.simd import prefetch
+from fastgd._kernels.small.accumulators import Results, add_row, clear, copy, fit_into, merge, sizes
+from fastgd._kernels.small.fit import GRAM
+from fastgd._kernels.small.rows import Rows, copy_shift, pack, root_weight, weigh
+from fastgd._runtime.jit import subroutine, view
+from fastgd._types import Floats, Numbers
+
+SLOT_ROWS = 1024  # a larger group gets a matrix for each so many, since long sums lose digits
+PICKED_ROWS = 64  # to look through at a time
+_AHEAD = 2 * PICKED_ROWS  # rows, to prefetch
+
+
+class GroupFits(NamedTuple):
+    """The job, whose "rows" are tasks.
+
+    Its scratch has these rows in turn: ``work``, the history, a tile and the task's slots. A slot
+    is a shift followed by a matrix.
+    """
+
+    rows: Rows
+    accumulator: Any
+    solver: Any
+    results: Results
+    codes: Numbers  # each row's group. They are unsigned, which makes indexing quicker
+    bounds: Numbers  # each task's first group, and then the number of groups
+    slots: Numbers  # the same for each group's first slot; one with none is not to be fitted
+    cursors: Numbers  # for each, SLOT_ROWS times its first slot, plus the rows added; or else −1
+    picks: Numbers  # room for each task's picked rows
+    history_length: int
+    history_at: int  # the rows of the scratch at which these begin
+    tile_at: int
+
+    def run(
+        self, part: int, parts: int, start: int, stop: int, out: Floats, scratch: Floats
+    ) -> None:
+        width, size = sizes(self.accumulator)
+        scratch = view(scratch, 0, 0, (len(scratch), size))
+        for task in range(start, stop):
+            first, last = self.bounds[task], self.bounds[task + 1]
+            height = (self.slots[last] - self.slots[first]) * (1 + width)
+            space = view(scratch, self.tile_at + PICKED_ROWS, 0, (height, size))
+            clear(space)
+            _add_rows(self, first, last, self.picks[task], space, scratch)
+            _fit_groups(self, first, last, space, scratch)
+
+
+@subroutine
+def _add_rows(
+    job: GroupFits, first: int, last: int, picks: Numbers, space: Floats, scratch: Floats
+) -> None:
+    """Add the rows of groups ``first:last`` to their slots in ``space``."""
+    rows, codes, slots, cursors = job.rows, job.codes, job.slots, job.cursors
+    width, size = sizes(job.accumulator)
+    tile, base = view(scratch, job.tile_at, 0, (PICKED_ROWS, size)), slots[first]
+    for start in range(0, len(codes), PICKED_ROWS):
+        count = _pick(codes, start, first, last, picks)
+        _prefetch_rows(rows, start + _AHEAD)
+        pack(rows, 0, picks, count, tile)
+        for r in range(count):
+            group, root = codes[picks[r]], root_weight(rows, picks[r])
+            cursor = cursors[group]
+            if root > 0 and cursor >= 0:
+                top = (cursor // SLOT_ROWS - base) * (1 + width)
+                shift = view(space, top, 0, (size,))
+                if cursor % SLOT_ROWS == 0:
+                    if cursor == slots[group] * SLOT_ROWS:
+                        copy_shift(tile, r, shift)
+                    else:
+                        copy_shift(space, top - 1 - width, shift)
+                weigh(tile, r, shift, root)
+                add_row(job.accumulator, tile, r, view(space, top + 1, 0, (width, size)))
+                cursors[group] = cursor + 1
+
+
+@subroutine
+def _pick(codes: Numbers, start: int, first: int, last: int, picks: Numbers) -> Any:
+    """List those of the next rows that are in groups ``first:last``, and return how many.
+
+    There is no branch on the row, which the processor could not predict.
+    """
+    count = np.uintp(0)
+    for i in range(np.uintp(start), np.uintp(min(start + PICKED_ROWS, len(codes)))):
+        picks[count] = i
+        count += np.uintp((first <= codes[i]) & (codes[i] < last))
+    return np.intp(count)
+
+
+@subroutine
+def _prefetch_rows(rows: Rows, start: int) -> None:
+    X, y, w = rows
+    prefetch(y, 0, start, 1, PICKED_ROWS)
+    if len(w):
+        prefetch(w, 0, start, 1, PICKED_ROWS)
+    for j in range(X.shape[1]):
+        if X.strides[0] < X.strides[1]:
+            prefetch(X.T, j, start, 1, PICKED_ROWS)
+        else:
+            prefetch(X, start, j * PICKED_ROWS, 1, PICKED_ROWS)
+
+
+@subroutine
+def _fit_groups(job: GroupFits, first: int, last: int, space: Floats, scratch: Floats) -> None:
+    """Merge the slots of each of the groups ``first:last``, and fit it."""
+    accumulator, slots = job.accumulator, job.slots
+    width, size = sizes(accumulator)
+    total = view(scratch, GRAM, 0, (width, size))
+    history = view(scratch, job.history_at, 0, (job.history_length,))
+    for group in range(first, last):
+        count = slots[group + 1] - slots[group]
+        if count > 0:
+            top = (slots[group] - slots[first]) * (1 + width)
+            copy(view(space, top + 1, 0, (width, size)), total)
+            for slot in range(1, count):
+                merge(
+                    accumulator,
+                    view(space, top + slot * (1 + width) + 1, 0, (width, size)),
+                    total,
+                    scratch,
+                )
+            fit_into(
+                job.results,
+                group,
+                accumulator,
+                job.solver,
+                view(space, top, 0, (size,)),
+                scratch,
+                history,
+            )
