@@ -5,6 +5,7 @@ from fastgd._cli import interrupt as _interrupt
 # The command has to import this package first, and the imports below take a while.
 _interrupt.exit_quietly_if_command()
 
+from fastgd._api import compiled as _compiled  # noqa: F401 (lets @njit code call fit)
 from fastgd._api.cost import cost, cost_and_gradient, cost_surface
 from fastgd._api.errors import ConvergenceWarning, DivergenceError
 from fastgd._api.fit import fit

@@ -23,6 +23,7 @@ class OpenMP:
         runtime = ctypes.CDLL(layer.__file__)
         self._host_threads = runtime.omp_get_max_threads()
         self._set_threads = runtime.omp_set_num_threads
+        self._level = runtime.omp_get_level
         self._pause = runtime.omp_pause_resource_all
         self._launch = ctypes.CFUNCTYPE(None, ctypes.c_int)(layer.launch_threads)
         self._paused = False
@@ -34,6 +35,9 @@ class OpenMP:
             with contextlib.suppress(ImportError, OSError, AttributeError):
                 return cls()
         return None
+
+    def in_parallel_region(self) -> bool:
+        return self._level() > 0
 
     def protect_host(self) -> None:
         """Restore the thread count, and make later forks safe."""

@@ -76,7 +76,7 @@ def test_moments_at_their_widest_under_a_memory_cap():
 
 
 def small_fit(n, prelude="", **options):
-    """Start a process whose kernels depend on n, and return a check of its answer."""
+    """Start a process that fits n columns, and return a check of its answer."""
     X, y = np.sin(np.arange(20 * n).reshape(20, n) ** 2), np.arange(20)
     code = f"{prelude}\nimport fastgd; print(*fastgd.fit({X.tolist()}, {y.tolist()}).theta)"
     process, expected = start("-c", code, **options), reference.least_squares(X, y)
@@ -96,6 +96,32 @@ def test_eight_processes_compiling_at_once_and_then_a_truncated_cache(tmp_path):
         small_fit(1, NUMBA_CACHE_DIR=tmp_path)()
 
 
+def test_small_fits_compile_two_kernels_whatever_their_width_and_layout(tmp_path):
+    code = """
+import fastgd, numpy as np
+rng = np.random.default_rng(0)
+for n in range(1, 16):
+    X, y = rng.normal(size=(300 * n, n)), rng.normal(size=300 * n)
+    fastgd.fit(np.asfortranarray(X), y, sample_weight=y**2).score(X, y)
+    fastgd.cost(X, y, fastgd.fit(X.astype("f4"), y, 0.1, 50).theta)
+"""
+    output(start("-c", code, NUMBA_CACHE_DIR=tmp_path))
+    assert len(list(tmp_path.rglob("*.nbc"))) == 2
+
+
+def test_a_callers_kernel_is_cached(tmp_path):
+    (tmp_path / "caller.py").write_text("""
+import fastgd, numba, numpy as np
+@numba.njit(cache=True)
+def slope(x, y):
+    return fastgd.fit(x, y).theta[1]
+x = np.arange(4.0)
+print(round(slope(x, x**2), 9), round(slope(x, 2 * x), 9), sum(slope.stats.cache_hits.values()))
+""")
+    runs = [output(start(tmp_path / "caller.py")) for _ in range(2)]
+    assert runs == ["3.0 2.0 0\n", "3.0 2.0 1\n"]
+
+
 def test_zeros_inside_a_cached_kernel(tmp_path):
     small_fit(1, NUMBA_CACHE_DIR=tmp_path)()
     damaged = {}
@@ -113,7 +139,7 @@ def test_zeros_inside_a_cached_kernel(tmp_path):
 def test_no_folder_for_a_cache(tmp_path):
     """Files stand where the folders would go, which stops root as well."""
     shutil.copytree(PACKAGE, tmp_path / "fastgd", ignore=shutil.ignore_patterns("__pycache__"))
-    blocked = tmp_path / "fastgd" / "_kernels" / "__pycache__"
+    blocked = tmp_path / "fastgd" / "_kernels" / "small" / "__pycache__"
     blocked.touch()
     small_fit(1, folder=tmp_path, HOME=blocked, XDG_CACHE_HOME=blocked, NUMBA_CACHE_DIR="")()
     assert not list(tmp_path.rglob("*.nbc"))
