@@ -1,7 +1,10 @@
 """The main entry point."""
 
+import functools
 import warnings
 from typing import Any, Literal
+
+import numpy as np
 
 from fastgd._api import small
 from fastgd._api.errors import ConvergenceWarning, DivergenceError
@@ -13,7 +16,7 @@ from fastgd._objective.objective import Objective
 from fastgd._solvers import planner
 from fastgd._solvers.descent import descend
 from fastgd._solvers.options import Callback, RunOptions
-from fastgd._solvers.small import choose_solver
+from fastgd._solvers.small import Solver, choose_solver
 from fastgd._solvers.solution import solve
 from fastgd._solvers.trace import Run
 from fastgd._types import PerTarget
@@ -113,12 +116,12 @@ def fit(
     >>> fit([1, 2, 3], [3, 5, 7]).theta.round(4)
     array([1., 2.])
     """
-    objective = read_objective(fit_intercept, l2, standardize)
-    options = read_run_options(
-        alpha, iters, tol, on_divergence, record_every, callback, progress, method
-    )
-    threads = read_threads(threads)
-    solver = choose_solver(objective, options, theta0)
+    given = (
+        fit_intercept, l2, standardize, theta0, threads,
+        alpha, iters, tol, on_divergence, record_every, callback, progress, method,
+    )  # fmt: skip
+    read = _read_again if _IMMUTABLE.issuperset(map(type, given)) else _read
+    objective, options, solver, threads = read(*given)
     if solver and sample_weight is None and are_small_arrays(X, y):
         if result := small.fit_arrays(X, y, solver, options):
             return result
@@ -127,6 +130,21 @@ def fit(
     if solver and (result := small.fit_small_data(data, solver, options)):
         return result
     return fit_data(data, objective, options, theta0)
+
+
+def _read(
+    fit_intercept: Any, l2: Any, standardize: Any, theta0: Any, threads: Any, *run_options: Any
+) -> tuple[Objective, RunOptions, Solver | None, int | None]:
+    objective, options = (
+        read_objective(fit_intercept, l2, standardize),
+        read_run_options(*run_options),
+    )
+    return objective, options, choose_solver(objective, options, theta0), read_threads(threads)
+
+
+# Checking the options takes as long as a small fit, and programs repeat the same ones.
+_read_again = functools.lru_cache(typed=True)(_read)
+_IMMUTABLE = frozenset({type(None), bool, int, float, np.float64, str})
 
 
 def fit_data(data: Data, objective: Objective, options: RunOptions, theta0: Any) -> FitResult[Any]:

@@ -19,6 +19,21 @@ _NUMPY_UP_TO = 1 << 17  # numbers in X; below this, a kernel is not worth callin
 _NEARLY_CONSTANT = 1e-20  # variance / mean² below which the mean's rounding spoils the variance
 
 
+def predict_small(X: Any, coef: Floats, intercept: Any) -> Floats | None:
+    """The predictions for a small, finite float64 array and one target, and otherwise None."""
+    if type(X) is not np.ndarray or X.dtype is not FLOAT64 or coef.ndim > 1:
+        return None
+    if X.ndim == 1 and len(coef) == 1:
+        X = X[:, None]
+    if X.ndim != 2 or X.size > _NUMPY_UP_TO:
+        return None
+    m, n = X.shape
+    if n != len(coef) or m > products.MOST_ROWS:
+        return None
+    predictions, total = products.predictions(X, coef, intercept)
+    return predictions if total < math.inf else None
+
+
 class LinearModel(NamedTuple):
     """``X @ coef + intercept``, and the names by which to find the columns of tables."""
 
@@ -28,13 +43,6 @@ class LinearModel(NamedTuple):
     target_names: Names = None
 
     def predict(self, X: Any, threads: int | None) -> Any:
-        coef = self.coef
-        if type(X) is np.ndarray and X.dtype is FLOAT64 and X.size <= _NUMPY_UP_TO:
-            matrix = X[:, None] if X.ndim == len(coef) == 1 else X
-            if matrix.shape[1:] == coef.shape and len(X) <= products.MOST_ROWS:
-                predictions, total = products.predictions(matrix, coef, self.intercept)
-                if total < math.inf:
-                    return predictions
         return map_rows(self._predict_in_memory, X, len(self.coef), self.feature_names, threads)
 
     def _predict_in_memory(self, X: Any, threads: int | None) -> Any:

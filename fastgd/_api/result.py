@@ -5,7 +5,7 @@ from typing import Any, Generic, NamedTuple, Protocol, overload
 
 import numpy as np
 
-from fastgd._api.prediction import LinearModel
+from fastgd._api.prediction import LinearModel, predict_small
 from fastgd._api.text import escaped
 from fastgd._data.conversion.arrays import counted
 from fastgd._types import Floats, PerTarget
@@ -86,8 +86,10 @@ class FitResult(Generic[PerTarget]):
         object.__setattr__(result, "__dict__", fields)
         if type(fields["cost"]) is not float:
             result.__post_init__()
-        for name in ("theta", "coef", "cost_history"):
-            fields[name].setflags(False)
+        else:
+            fields["theta"].setflags(False)
+            fields["coef"].setflags(False)
+            fields["cost_history"].setflags(False)
         return result
 
     def __getstate__(self) -> dict[str, Any]:
@@ -120,7 +122,8 @@ class FitResult(Generic[PerTarget]):
         >>> round(line.predict(40), 9), line.predict([0, 1]).round(9)
         (85.0, array([5., 7.]))
         """
-        return self._model().predict(X, threads)
+        predictions = predict_small(X, self.coef, self.intercept)
+        return self._model().predict(X, threads) if predictions is None else predictions
 
     def score(self, X: Any, y: Any = None, *, threads: int | None = None) -> PerTarget:
         """Return R² for each target, in the order in which they were fitted.

@@ -1,5 +1,6 @@
 """The short way through `fit`, for small data: one compiled call, and the result made from it."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from fastgd._solvers.small import NOTHING, Solver, compiled_fit, for_precision
 from fastgd._types import Floats
 
 _WORK_SHAPES = [work_shape(n) for n in range(1 + SMALL_COLUMNS)]
+_fitted_objective = functools.lru_cache(FittedObjective)
 
 
 def fit_arrays(
@@ -64,7 +66,7 @@ def fit_arrays(
             "path_steps": None,
             "feature_names": data and data.columns.names,
             "_target_names": data and data.columns.target_names,
-            "_objective": FittedObjective(
+            "_objective": _fitted_objective(
                 kind != NO_INTERCEPT, solver.l2, bool(data and data.source.weighted)
             ),
         }
