@@ -5,6 +5,7 @@ import functools
 import numpy as np
 import pytest
 
+import fastgd
 from benchmarks.tracked import workloads
 
 pytestmark = pytest.mark.benchmark(warmup=True, warmup_iterations=1, max_time=0.5)
@@ -22,3 +23,12 @@ def test_call(benchmark, shape, call):
 
 def test_cost_surface(benchmark):
     assert benchmark(workloads.surface, *data(workloads.rows(1), 1)).shape == (100, 100)
+
+
+def test_groups(benchmark):
+    keys = workloads.keys(2_000_000, 20_000)
+    assert benchmark(fastgd.fit_groups, *data(len(keys), 4), keys).converged.all()
+
+
+def test_windows(benchmark):
+    assert benchmark(fastgd.fit_rolling, *data(2_000_000, 4), workloads.WINDOW).converged[-1]

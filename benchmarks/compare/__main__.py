@@ -15,12 +15,13 @@ from benchmarks.compare.tables import markdown
 from fastgd._runtime.target import LANES
 
 TABLES = {
-    "descent": "long_run wide_run gram step step_alone cached auto small",
+    "descent": "long_run wide_run gram step step_alone cached auto grid",
+    "small": "small many compiled",
     "solution": "solution solution_alone nist inputs sparse text",
     "sweep": "sweep growth",
     "large": "streaming cluster",
     "files": "files capped",
-    "startup": "startup",
+    "startup": "startup widths",
 }
 MODULES = {table: module for module, tables in TABLES.items() for table in tables.split()}
 SAVED = Path(__file__).parents[2] / ".benchmarks" / "table.pickle"

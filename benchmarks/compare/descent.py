@@ -134,11 +134,7 @@ def gram():
         yield row
 
 
-def small():
-    X, y = data(97, 1)
-    textbook = {"textbook": partial(loops.textbook, X, y, rate(X), LONG_RUN)}
-    ours, _, lead = versus(partial(_theta, X, y, LONG_RUN), textbook, 1e-9, rounds=15)
-    yield {"job": "97 × 1, 1,500 steps", "whole call": ours, "ratio": f"{lead} the textbook loop"}
+def grid():
     X, y = data(rows(1), 1)
     ours, _, lead = versus(partial(surface, X, y), {"read": partial(bare_read, X, y)}, 0)
     job = f"100 × 100 `cost_surface` of {shape(X)}"

@@ -1,6 +1,7 @@
 """Fresh processes."""
 
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -18,7 +19,7 @@ def _run(code, cold=False):
     with tempfile.TemporaryDirectory() as empty:
         environment = os.environ | ({"NUMBA_CACHE_DIR": empty} if cold else {})
         environment.pop("PYTHONDONTWRITEBYTECODE", None)
-        subprocess.run([sys.executable, "-c", code], env=environment, check=True)
+        return subprocess.check_output([sys.executable, "-c", code], env=environment)
 
 
 def startup():
@@ -38,3 +39,26 @@ def startup():
                 "scikit-learn": Seconds(theirs),
                 "ratios": f"{Ratio(cold / theirs)} as long; {Ratio(theirs / warm)} faster",
             }
+
+
+_WIDTHS = """
+import time, numpy as np, fastgd
+start = time.perf_counter()
+for n in range(1, 16):
+    X, y = np.random.rand(200, n), np.random.rand(200)
+    {calls}
+print(time.perf_counter() - start)
+"""
+
+
+def widths():
+    solution, descent = "fastgd.fit(X, y)", "fastgd.fit(X, y, 0.01, 1500)"
+    row = {}
+    for name, calls in (
+        ("solutions", solution),
+        ("descents", descent),
+        ("both", f"{solution}; {descent}"),
+    ):
+        times = [float(_run(_WIDTHS.format(calls=calls), cold=True)) for _ in range(3)]
+        row[name] = Seconds(statistics.median(times))
+    yield row

@@ -3,9 +3,11 @@
 import timeit
 import tracemalloc
 
+import numba
+
 import fastgd
 
-from .workloads import CALLS, LONG_RUN, SHAPES, STEPS, data, rows, surface, words
+from .workloads import CALLS, LONG_RUN, SHAPES, STEPS, WINDOW, data, keys, rows, surface, words
 
 
 class Call:
@@ -103,6 +105,61 @@ class Text:
         fastgd.fit(*self.data, l2=2e-5)
 
 
+class Small:
+    params = ([(10, 1), (5000, 20)],)
+    param_names = ("shape",)
+
+    def setup(self, shape):
+        self.X, self.y = data(*shape)
+        self.result = fastgd.fit(self.X, self.y)
+
+    def time_fit(self, shape):
+        fastgd.fit(self.X, self.y)
+
+    def time_cost(self, shape):
+        fastgd.cost(self.X, self.y, self.result.theta)
+
+    def time_predict(self, shape):
+        self.result.predict(self.X)
+
+    def time_score(self, shape):
+        self.result.score(self.X, self.y)
+
+
+class Many:
+    repeat = Call.repeat
+    timeout = 300
+
+    def setup(self):
+        self.X, self.y = data(2_000_000, 4)
+        self.keys = keys(len(self.y), 20_000)
+        self.time_groups()
+        self.time_windows()
+
+    def time_groups(self):
+        fastgd.fit_groups(self.X, self.y, self.keys)
+
+    def time_windows(self):
+        fastgd.fit_rolling(self.X, self.y, WINDOW)
+
+
+@numba.njit
+def _sum_of_costs(X, y):
+    total = 0.0
+    for top in range(0, len(y), 100):
+        total += fastgd.fit(X[top : top + 100], y[top : top + 100]).cost
+    return total
+
+
+class Compiled:
+    def setup(self):
+        self.data = data(100_000, 4)
+        self.time_a_thousand_fits()
+
+    def time_a_thousand_fits(self):
+        _sum_of_costs(*self.data)
+
+
 class Surface:
     def setup(self):
         self.data = data(rows(1), 1)
@@ -127,6 +184,10 @@ class Pieces:
 class StartUp:
     repeat = 3
     SMALL_FIT = "import fastgd; fastgd.fit([1, 2, 3], [2, 4, 7], 0.1, 100)"
+    EMPTY_CACHE = (
+        "import os, tempfile; folder = tempfile.TemporaryDirectory(); "
+        "os.environ['NUMBA_CACHE_DIR'] = folder.name"
+    )
 
     def setup(self):
         exec(self.SMALL_FIT)  # fills the disk cache
@@ -138,8 +199,8 @@ class StartUp:
         return self.SMALL_FIT
 
     def timeraw_very_first_fit(self):
-        empty_cache = (
-            "import os, tempfile; folder = tempfile.TemporaryDirectory(); "
-            "os.environ['NUMBA_CACHE_DIR'] = folder.name"
-        )
-        return f"{empty_cache}; {self.SMALL_FIT}"
+        return f"{self.EMPTY_CACHE}; {self.SMALL_FIT}"
+
+    def timeraw_very_first_fits_of_15_widths(self):
+        fits = "[fastgd.fit(np.random.rand(200, n), np.random.rand(200)) for n in range(1, 16)]"
+        return f"{self.EMPTY_CACHE}; global fastgd, np; import fastgd, numpy as np; {fits}"

@@ -8,6 +8,7 @@ import fastgd
 LARGE = 160e6  # bytes of X: five times the cache of the machines that we measure on
 STEPS = 12  # of the fused method, in one timed call
 LONG_RUN = 1500
+WINDOW = 250
 
 
 def rows(n, dtype="float64"):
@@ -23,6 +24,11 @@ def data(m, n, dtype="float64", order="C", correlation=0.0):
         X[j] = correlation * X[j - 1] + (1 - correlation**2) ** 0.5 * X[j]
     y = 1 + rng.standard_normal(n, dtype) @ X / n**0.5 + rng.standard_normal(m, dtype)
     return np.asarray(X.T, order=order), y
+
+
+def keys(m, count):
+    """A group for each row, in no order."""
+    return np.random.default_rng(count).integers(0, count, m)
 
 
 def rate(X):

@@ -124,6 +124,17 @@ def pairs(block: Block) -> Block:
 
 
 @_operation
+def add_pairs(array: Floats, i: int, columns: Sized, out: Floats) -> None:
+    """Add the upper triangle of ``np.outer(row, row)`` to ``out.flat``, row after row.
+
+    ``row`` is ``array[i, : len(columns)]``. Both it and ``out`` are padded to whole registers, and
+    what is added to the padding is not to be used.
+    """
+    left, right = np.triu_indices(len(columns))
+    out.flat[: len(left)] += array[i, left] * array[i, right]
+
+
+@_operation
 def column_sums(block: Block) -> Block:
     return Block(block.values.sum(axis=0))
 

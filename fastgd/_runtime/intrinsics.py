@@ -287,6 +287,24 @@ def pairs(_: Any, block: Block) -> Lowering:
 
 
 @_operation
+def add_pairs(_: Any, array: types.Type, i: Any, columns: types.Type, out: types.Type) -> Lowering:
+    def emit(builder: ir.IRBuilder, memory: _Memory, i: ir.Value, _: Any, sums: _Memory) -> None:
+        width = _count(columns)
+        padded = ir.VectorType(memory.element, -(-width // LANES) * LANES)
+        row = memory.read(memory.rows(i, _I64(0), 1)[0], padded)
+        indices = list(combinations_with_replacement(range(width), 2))
+        indices += [(0, 0)] * (-len(indices) % LANES)
+        for start in range(0, len(indices), LANES):
+            left, right = zip(*indices[start : start + LANES], strict=True)
+            factors = _shuffle(builder, row, row, left), _shuffle(builder, row, row, right)
+            place = sums.rows(_I64(0), _I64(start), 1)[0]
+            total = builder.fadd(sums.load(place), builder.fmul(*factors, flags=_FUSE), flags=_FUSE)
+            builder.store(total, builder.bitcast(place, _VECTOR.as_pointer()), align=1)
+
+    return _lower(types.none, (array, _INDEX, columns, out), emit)
+
+
+@_operation
 def column_sums(_: Any, block: Block) -> Lowering:
     def emit(builder: ir.IRBuilder, rows: Vectors) -> Vectors:
         sums = rows[0]

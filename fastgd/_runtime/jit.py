@@ -123,18 +123,6 @@ def _compile_entry_or(array: Any, index: Any, default: Any) -> Any:
     return lambda array, index, default: np.float64(array[index])
 
 
-def count_of(count: int | tuple[int, ...]) -> int:
-    """A number, or the length of a tuple. A kernel is compiled for each length, as a constant."""
-    return len(count) if isinstance(count, tuple) else count
-
-
-@overload(count_of, strict=False, jit_options=_SUBROUTINE)
-def _compile_count_of(count: Any) -> Any:
-    if isinstance(count, types.BaseTuple):
-        return lambda count: len(count)  # noqa: PLW0108 (Numba needs a Python function)
-    return lambda count: count
-
-
 def view(array: Any, i: int, j: int, shape: tuple[int, ...]) -> Any:
     """An array of this shape, in the memory of a C-ordered matrix from ``array[i, j]`` on.
 

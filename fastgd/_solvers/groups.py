@@ -50,7 +50,7 @@ class Groups(RowSets):
 
         history_at, size = work_shape(n)
         tile_at = history_at + steps // size + 1
-        slot_height = 3 + n
+        slot_height = 1 + accumulator.sizes()[1]
         bounds = _share_out(times, slots * (8 * slot_height * size), source)
         tasks = len(bounds) - 1
         height = tile_at + PICKED_ROWS + slot_height * int(np.diff(slots[bounds]).max())

@@ -13,12 +13,13 @@ import numpy as np
 from fastgd._data.dataset import Data, DataInMemory
 from fastgd._data.sources.dense import Dense
 from fastgd._kernels.loop import CONVERGED, NEEDS_PASS, PAUSED
-from fastgd._kernels.small.accumulators import DIVERGED, Factor, Results, Sums
+from fastgd._kernels.small.accumulators import DIVERGED, Factor, PackedSums, Results, Sums
 from fastgd._kernels.small.descent import Descent
 from fastgd._kernels.small.fit import INVALID, ONES_COLUMN
 from fastgd._kernels.small.givens import DescentOnFactor, SolutionOnFactor
 from fastgd._objective.layout import Layout
 from fastgd._objective.objective import Objective
+from fastgd._runtime import timing
 from fastgd._solvers.descent import descend
 from fastgd._solvers.options import RunOptions
 from fastgd._solvers.small import Solver, choose_solver, for_precision
@@ -28,8 +29,7 @@ from fastgd._types import Numbers
 SKIPPED = -3  # a status: there were too few rows to be fitted
 
 # With few columns, loops cost more than arithmetic, so large data gets a kernel for its own width.
-_UNROLLED_UP_TO = 16  # columns of [1, y, X]
-_OWN_KERNEL_FROM = 100_000  # rows
+_OWN_KERNEL_FROM = 500_000  # numbers
 
 
 class RowSets(abc.ABC):
@@ -81,8 +81,8 @@ def fit_each(
         steps = 1 if options.alpha is None else options.iters
         precise = (DescentOnFactor if isinstance(solver, Descent) else SolutionOnFactor)(*solver)
         width = 2 + source.n
-        own_kernel = width <= _UNROLLED_UP_TO and source.m >= _OWN_KERNEL_FROM
-        sums = Sums((0,) * width if own_kernel else width)
+        own_kernel = source.n <= timing.SMALL_COLUMNS and source.m * width >= _OWN_KERNEL_FROM
+        sums = PackedSums((0,) * width) if own_kernel else Sums(width)
         for accumulator, method in ((sums, solver), (Factor(width), precise)):
             if (status == NEEDS_PASS).any():
                 sets.fit_compiled(source, accumulator, method, steps, results)

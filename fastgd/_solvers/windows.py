@@ -45,7 +45,8 @@ class Windows(RowSets):
     ) -> None:
         m, n, window = source.m, source.n, self._window
         work_rows, size = work_shape(n)
-        matrix_bytes = 8 * (2 + n) * size
+        matrix_rows = accumulator.sizes()[1]
+        matrix_bytes = 8 * matrix_rows * size
         chunk = max(math.isqrt(window), min(window, _CHUNK_ROWS, _CHUNK_BYTES // matrix_bytes))
         matrices = SUFFIXES + chunk + 1 + -(-window // chunk)
         if matrices * matrix_bytes > memory.allowance() // 4:
@@ -59,7 +60,7 @@ class Windows(RowSets):
         job = WindowFits(
             source.rows(), accumulator, solver, results, window, bounds, chunk, matrices, work_rows
         )
-        height = work_rows + 2 + chunk + matrices * (2 + n)
+        height = work_rows + 2 + chunk + matrices * matrix_rows
         run_tasks(job, tasks, (height, size), m * window_ns, source.threads)
 
     def cut(self, data: DataInMemory, chosen: Numbers) -> Iterator[Data]:

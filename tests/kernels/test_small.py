@@ -45,6 +45,8 @@ def test_a_whole_fit(fenced, n):
 @pytest.mark.parametrize("noise", [0.5, 0])  # an exact fit needs the R factor
 @pytest.mark.parametrize("n", WIDTHS)
 def test_groups_and_windows(fenced, monkeypatch, n, noise):
+    if noise and n == LANES - 1:
+        monkeypatch.setattr("fastgd._solvers.many._OWN_KERNEL_FROM", 0)
     monkeypatch.setattr("fastgd._solvers.windows._CHUNK_ROWS", 5)
     X, y = map(fenced, problem(70, n, noise=noise))
     fits = fastgd.fit_groups(X, y, np.arange(70) % 2, threads=1)

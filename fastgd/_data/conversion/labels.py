@@ -118,7 +118,9 @@ def _factorize_polars(series: Any, name: str) -> Encoded:
     polars = sys.modules["polars"]
     numbered = series
     if series.dtype == polars.String:
-        numbered = series.cast(polars.Enum(series.drop_nulls().unique()))
+        # Where Polars has a global list of categories, these get one of their own.
+        own = [polars.Categories.random()] if hasattr(polars, "Categories") else []
+        numbered = series.cast(polars.Categorical(*own))
     if numbered.dtype not in (polars.Enum, polars.Categorical):
         return _factorize(series.to_numpy(), name)
     codes, firsts = _number(numbered.to_physical().to_numpy())

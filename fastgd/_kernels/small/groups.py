@@ -43,12 +43,12 @@ class GroupFits(NamedTuple):
     def run(
         self, part: int, parts: int, start: int, stop: int, out: Floats, scratch: Floats
     ) -> None:
-        width, size = sizes(self.accumulator)
+        _, height, size = sizes(self.accumulator)
         scratch = view(scratch, 0, 0, (len(scratch), size))
         for task in range(start, stop):
             first, last = self.bounds[task], self.bounds[task + 1]
-            height = (self.slots[last] - self.slots[first]) * (1 + width)
-            space = view(scratch, self.tile_at + PICKED_ROWS, 0, (height, size))
+            slots = self.slots[last] - self.slots[first]
+            space = view(scratch, self.tile_at + PICKED_ROWS, 0, (slots * (1 + height), size))
             clear(space)
             _add_rows(self, first, last, self.picks[task], space, scratch)
             _fit_groups(self, first, last, space, scratch)
@@ -60,7 +60,7 @@ def _add_rows(
 ) -> None:
     """Add the rows of groups ``first:last`` to their slots in ``space``."""
     rows, codes, slots, cursors = job.rows, job.codes, job.slots, job.cursors
-    width, size = sizes(job.accumulator)
+    _, height, size = sizes(job.accumulator)
     tile, base = view(scratch, job.tile_at, 0, (PICKED_ROWS, size)), slots[first]
     for start in range(0, len(codes), PICKED_ROWS):
         count = _pick(codes, start, first, last, picks)
@@ -70,15 +70,15 @@ def _add_rows(
             group, root = codes[picks[r]], root_weight(rows, picks[r])
             cursor = cursors[group]
             if root > 0 and cursor >= 0:
-                top = (cursor // SLOT_ROWS - base) * (1 + width)
+                top = (cursor // SLOT_ROWS - base) * (1 + height)
                 shift = view(space, top, 0, (size,))
                 if cursor % SLOT_ROWS == 0:
                     if cursor == slots[group] * SLOT_ROWS:
                         copy_shift(tile, r, shift)
                     else:
-                        copy_shift(space, top - 1 - width, shift)
+                        copy_shift(space, top - 1 - height, shift)
                 weigh(tile, r, shift, root)
-                add_row(job.accumulator, tile, r, view(space, top + 1, 0, (width, size)))
+                add_row(job.accumulator, tile, r, view(space, top + 1, 0, (height, size)))
                 cursors[group] = cursor + 1
 
 
@@ -112,18 +112,18 @@ def _prefetch_rows(rows: Rows, start: int) -> None:
 def _fit_groups(job: GroupFits, first: int, last: int, space: Floats, scratch: Floats) -> None:
     """Merge the slots of each of the groups ``first:last``, and fit it."""
     accumulator, slots = job.accumulator, job.slots
-    width, size = sizes(accumulator)
-    total = view(scratch, GRAM, 0, (width, size))
+    _, height, size = sizes(accumulator)
+    total = view(scratch, GRAM + size, 0, (height, size))
     history = view(scratch, job.history_at, 0, (job.history_length,))
     for group in range(first, last):
         count = slots[group + 1] - slots[group]
         if count > 0:
-            top = (slots[group] - slots[first]) * (1 + width)
-            copy(view(space, top + 1, 0, (width, size)), total)
+            top = (slots[group] - slots[first]) * (1 + height)
+            copy(view(space, top + 1, 0, (height, size)), total)
             for slot in range(1, count):
                 merge(
                     accumulator,
-                    view(space, top + slot * (1 + width) + 1, 0, (width, size)),
+                    view(space, top + slot * (1 + height) + 1, 0, (height, size)),
                     total,
                     scratch,
                 )

@@ -49,13 +49,13 @@ class WindowFits(NamedTuple):
         self, part: int, parts: int, start: int, stop: int, out: Floats, scratch: Floats
     ) -> None:
         status, after = self.results.status, self.work_rows
-        width, size = sizes(self.accumulator)
+        _, height, size = sizes(self.accumulator)
         buffers = _Buffers(
             view(scratch, 0, 0, (after, size)),
             view(scratch, after, 0, (2,)),
             view(scratch, after + 1, 0, (size,)),
             view(scratch, after + 2, 0, (self.chunk, size)),
-            view(scratch, after + 2 + self.chunk, 0, (self.matrices, width, size)),
+            view(scratch, after + 2 + self.chunk, 0, (self.matrices, height, size)),
         )
         for task in range(start, stop):
             top, last = self.bounds[task], self.bounds[task + 1]
@@ -122,7 +122,7 @@ def _fit_chunk(job: WindowFits, buffers: _Buffers, top: int, count: int) -> None
     """Fit the windows that end at ``count`` rows from ``top``, which are left in the prefix."""
     work, history, shift, tile, matrices = buffers
     prefix = matrices[_PREFIX]
-    total = view(work, GRAM, 0, prefix.shape)
+    total = view(work, GRAM + work.shape[1], 0, prefix.shape)
     clear(prefix)
     pack(job.rows, top, None, count, tile)
     for r in range(count):
