@@ -15,7 +15,7 @@ from fastgd._api.many import fit_groups, fit_rolling
 from fastgd._api.moments import Moments
 from fastgd._api.result import FitResult
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 __all__ = [
     "ConvergenceWarning",

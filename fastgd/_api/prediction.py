@@ -7,7 +7,6 @@ import numpy as np
 
 from fastgd._api.options import read_threads
 from fastgd._data import products
-from fastgd._data.conversion.arrays import FLOAT64
 from fastgd._data.conversion.matrices import as_source, read_matrix
 from fastgd._data.dataset import Names, Wanted, check_finite
 from fastgd._data.opening import are_small_arrays, map_rows, open_data
@@ -15,23 +14,7 @@ from fastgd._data.sources.statistics import UNDERFLOW
 from fastgd._solvers import planner
 from fastgd._types import Floats
 
-_NUMPY_UP_TO = 1 << 17  # numbers in X; below this, a kernel is not worth calling or compiling
 _NEARLY_CONSTANT = 1e-20  # variance / mean² below which the mean's rounding spoils the variance
-
-
-def predict_small(X: Any, coef: Floats, intercept: Any) -> Floats | None:
-    """The predictions for a small, finite float64 array and one target, and otherwise None."""
-    if type(X) is not np.ndarray or X.dtype is not FLOAT64 or coef.ndim > 1:
-        return None
-    if X.ndim == 1 and len(coef) == 1:
-        X = X[:, None]
-    if X.ndim != 2 or X.size > _NUMPY_UP_TO:
-        return None
-    m, n = X.shape
-    if n != len(coef) or m > products.MOST_ROWS:
-        return None
-    predictions, total = products.predictions(X, coef, intercept)
-    return predictions if total < math.inf else None
 
 
 class LinearModel(NamedTuple):
@@ -54,9 +37,9 @@ class LinearModel(NamedTuple):
             matrix = matrix.reshape((1, -1) if single else (-1, 1))
         self._check_width(matrix.shape)
         no_targets = np.empty((0, matrix.shape[0]))
-        if matrix.size <= _NUMPY_UP_TO and matrix.shape[0] <= products.MOST_ROWS:
+        if matrix.size <= products.MOST_NUMBERS and matrix.shape[0] <= products.MOST_ROWS:
             predictions, total = products.predictions(matrix, self.coef, self.intercept)
-            finite = total < math.inf
+            finite = math.isfinite(total)
         else:
             source = as_source(matrix, no_targets, None, read_threads(threads))
             predictions, finite = source.predict(self._parameters())

@@ -5,9 +5,10 @@ from typing import Any, Generic, NamedTuple, Protocol, overload
 
 import numpy as np
 
-from fastgd._api.prediction import LinearModel, predict_small
+from fastgd._api.prediction import LinearModel
 from fastgd._api.text import escaped
 from fastgd._data.conversion.arrays import counted
+from fastgd._data.products import plain_predictions
 from fastgd._types import Floats, PerTarget
 
 _FORMAT = 2  # of the pickled state. Format 1 was a call with the public fields, in order
@@ -122,7 +123,7 @@ class FitResult(Generic[PerTarget]):
         >>> round(line.predict(40), 9), line.predict([0, 1]).round(9)
         (85.0, array([5., 7.]))
         """
-        predictions = predict_small(X, self.coef, self.intercept)
+        predictions = plain_predictions(X, self.coef, self.intercept)
         return self._model().predict(X, threads) if predictions is None else predictions
 
     def score(self, X: Any, y: Any = None, *, threads: int | None = None) -> PerTarget:

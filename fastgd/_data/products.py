@@ -8,8 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from fastgd._data.conversion.arrays import FLOAT64
+from fastgd._kernels.intercept import add_intercept
 from fastgd._types import Floats
 
+MOST_NUMBERS = 1 << 17  # in X; for more, a kernel is worth calling and compiling
 MOST_ROWS = 10_000  # OpenBLAS shares a longer dot product among threads, which changes its bits
 
 # NumPy keeps its error settings in a context variable. Running in a copy of this context is like
@@ -21,6 +24,17 @@ _QUIET.run(np.seterr, all="ignore")
 def predictions(X: Any, coef: Floats, intercept: Any) -> tuple[Floats, float]:
     """``X @ coef + intercept``, and a number that is finite only if all of that is."""
     return _QUIET.copy().run(_predictions, X, coef, intercept)
+
+
+def plain_predictions(X: Any, coef: Floats, intercept: Any) -> Floats | None:
+    """The predictions for a small float64 array of the right shape, if finite, or else None."""
+    if type(X) is np.ndarray and X.dtype is FLOAT64 and coef.ndim == 1:
+        if X.ndim == 1:
+            X = X[:, None]
+        if X.shape[1:] == coef.shape and X.size <= MOST_NUMBERS and len(X) <= MOST_ROWS:
+            values = _QUIET.copy().run(X.dot, coef)
+            return values if add_intercept(values, intercept) else None
+    return None
 
 
 def mean_squared_error(X: Floats, y: Floats, coef: Floats, intercept: float) -> float:
@@ -35,8 +49,7 @@ def mean_and_variance(y: Floats) -> tuple[float, float]:
 def _predictions(X: Any, coef: Floats, intercept: Any) -> tuple[Floats, float]:
     values = X.dot(coef)
     values += intercept
-    flat = values if values.ndim == 1 else values.ravel("K")
-    return values, flat.dot(flat)
+    return values, values.sum()
 
 
 def _mean_squared_error(X: Floats, y: Floats, coef: Floats, intercept: float) -> float:

@@ -1,11 +1,10 @@
 """The forms in which groups and windows gather their sufficient statistics.
 
 Each keeps them in a matrix of whole registers, which is zero for no rows. ``sizes`` gives the width
-of ``[1, y, X]`` and that matrix's shape. Matrices with the same shift can be merged. Nothing is ever
-subtracted from one, since an outlier would leave its rounding errors behind.
+of ``[1, y, X]`` and that matrix's shape. Matrices with the same shift can be merged. Nothing is
+ever subtracted from one, since an outlier would leave its rounding errors behind.
 
-``to_gram`` puts the Gram matrix in its place in ``work``, given the matrix in the place of the tile.
-It returns False if that would not have the digits.
+``to_gram`` turns such a matrix into the Gram matrix, or returns False if it has lost digits.
 """
 
 from collections.abc import Sequence
@@ -17,6 +16,7 @@ from fastgd._kernels.small.fit import GRAM, VECTORS, fit_gram
 from fastgd._kernels.small.givens import rotate_in
 from fastgd._kernels.small.rows import ONE_ROW, add_products
 from fastgd._kernels.statistics import SHIFT
+from fastgd._runtime.buffers import whole_registers
 from fastgd._runtime.jit import method, subroutine, view
 from fastgd._runtime.target import LANES
 from fastgd._types import Floats, Numbers
@@ -30,6 +30,7 @@ sizes = method("sizes")
 add_row = method("add_row")
 merge = method("merge")
 _to_gram = method("to_gram")
+_whole_registers = subroutine(whole_registers)
 
 
 class Sums(NamedTuple):
@@ -38,15 +39,13 @@ class Sums(NamedTuple):
     width: int
 
     def sizes(self) -> tuple[int, int, int]:
-        return self.width, self.width, -(-self.width // LANES) * LANES
+        return self.width, self.width, _whole_registers(self.width)
 
     def add_row(self, tile: Floats, r: int, matrix: Floats) -> None:
         add_products(tile, r, r + 1, self.width, ONE_ROW, matrix)
 
     def merge(self, source: Floats, target: Floats, work: Floats) -> None:
-        for i in range(len(target)):
-            for j in range(0, target.shape[1], LANES):
-                store(target, i, j, load(target, i, j, 1) + load(source, i, j, 1))
+        _add(source, target)
 
     def to_gram(self, matrix: Floats, gram: Floats, work: Floats) -> bool:
         copy(matrix, gram)
@@ -60,13 +59,14 @@ class PackedSums(NamedTuple):
 
     def sizes(self) -> tuple[int, int, int]:
         width = len(self.columns)
-        size = -(-width // LANES) * LANES
+        size = _whole_registers(width)
         return width, -(-(width * (width + 1) // 2) // size), size
 
     def add_row(self, tile: Floats, r: int, matrix: Floats) -> None:
         add_pairs(tile, r, self.columns, matrix)
 
-    merge = Sums.merge
+    def merge(self, source: Floats, target: Floats, work: Floats) -> None:
+        _add(source, target)
 
     def to_gram(self, matrix: Floats, gram: Floats, work: Floats) -> bool:
         packed, entry = view(matrix, 0, 0, (matrix.size,)), 0
@@ -82,7 +82,8 @@ class Factor(NamedTuple):
 
     width: int
 
-    sizes = Sums.sizes
+    def sizes(self) -> tuple[int, int, int]:
+        return self.width, self.width, _whole_registers(self.width)
 
     def add_row(self, tile: Floats, r: int, matrix: Floats) -> None:
         rotate_in(matrix, self.width, view(tile, r, 0, (tile.shape[1],)))
@@ -150,6 +151,14 @@ def copy(source: Floats, target: Floats) -> None:
     given, written = view(source, 0, 0, (source.size,)), view(target, 0, 0, (source.size,))
     for j in range(0, source.size, LANES):
         store(written, 0, j, load(given, 0, j, 1))
+
+
+@subroutine
+def _add(source: Floats, target: Floats) -> None:
+    """``target += source``, for whole registers."""
+    given, written = view(source, 0, 0, (source.size,)), view(target, 0, 0, (source.size,))
+    for j in range(0, source.size, LANES):
+        store(written, 0, j, load(written, 0, j, 1) + load(given, 0, j, 1))
 
 
 @subroutine
