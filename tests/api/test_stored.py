@@ -68,7 +68,17 @@ def test_a_divergence_error(path):
         assert f"{error.limit:.4g}" in str(error)
 
 
+@samples("fits")
+def test_fits(path):
+    versions, expected = opened(path)
+    for fits in versions:
+        for name, value in expected.items():
+            np.testing.assert_array_equal(getattr(fits, name), value, name)
+        assert_close(fits.predict([[1, 1]], expected["keys"][:1]), [sum(expected["theta"][0])])
+        assert not fits.theta.flags.writeable
+
+
 def test_a_later_format_is_refused():
-    for value in (fastgd.Moments(), fastgd.fit([1, 2], [3, 5])):
+    for value in (fastgd.Moments(), fastgd.fit([1, 2], [3, 5]), fastgd.fit_rolling([1], [3], 1)):
         with pytest.raises(ValueError, match="later fastgd"):
             value.__setstate__(value.__getstate__() | {"format": 99})
