@@ -78,7 +78,7 @@ def _pack(data: GramData, start: int, stop: int, columns: int, tile: Floats) -> 
 
 
 @subroutine
-def _add_products(tile: Floats, rows: int, left: int, right: int, out: Floats) -> None:
+def add_products(tile: Floats, rows: int, left: int, right: int, out: Floats) -> None:
     """``out[:right, left:right] += tile[:right] @ tile[left:right].T``
 
     Only the entries on and above the diagonal are complete.
@@ -115,7 +115,7 @@ class FullGram(NamedTuple):
         for top in range(start, stop, self.height):
             bottom = min(top + self.height, stop)
             _pack(self.data, top, bottom, right - head, tile)
-            _add_products(tile, bottom - top, left, right, out)
+            add_products(tile, bottom - top, left, right, out)
 
 
 class NarrowGram(NamedTuple):
@@ -162,7 +162,7 @@ class PartialGram(NamedTuple):
         for top in range(start, stop, self.height):
             rows = min(self.height, stop - top)
             _pack(self.data, top, top + rows, 0, tile)
-            _add_products(tile, rows, 0, head, out)
+            add_products(tile, rows, 0, head, out)
             for left in range(0, n, LANES):
                 j = min(left, n - LANES)
                 shift = load_column(shifts, 0, head + j, LANES)

@@ -19,6 +19,7 @@ from typing import Any
 import numpy as np
 
 from fastgd._runtime import intrinsics
+from fastgd._runtime.addresses import DTYPES, array_at
 from fastgd._runtime.target import COMPILED, LANES
 from fastgd._types import Floats, Numbers
 
@@ -71,6 +72,15 @@ def zeros(rows: Rows) -> Block:
 def load(array: Numbers | None, i: int, j: int, rows: Rows) -> Block | None:
     """``array[i : i + rows, j : j + LANES].astype(float)``"""
     return None if array is None else Block(_window(array, i, j, _count(rows), LANES))
+
+
+@_operation
+def load_at(address: int, stride: int, dtype: int, ahead: int) -> Block:
+    """``LANES`` numbers of the type ``DTYPES[dtype]``, which are ``stride`` bytes apart.
+
+    It also prefetches what lies ``ahead`` bytes further on.
+    """
+    return Block(array_at(address, LANES, DTYPES[dtype], stride))
 
 
 @_operation

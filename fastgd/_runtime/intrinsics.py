@@ -11,10 +11,11 @@ from itertools import combinations_with_replacement
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import from_dtype, types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from fastgd._runtime.addresses import DTYPES
 from fastgd._runtime.target import CACHE_LINE, LANES
 
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
@@ -47,17 +48,24 @@ class _Memory:
     """A 1-D or 2-D array, as the generated code sees it. A 1-D array is one row."""
 
     def __init__(
-        self, context: Any, builder: ir.IRBuilder, kind: types.Array, value: ir.Value
+        self, context: Any, builder: ir.IRBuilder, dtype: Any, data: ir.Value, strides: Vectors
     ) -> None:
+        self.builder = builder
+        self.dtype = dtype
+        self.element = context.get_data_type(dtype)
+        self.itemsize = dtype.bitwidth // 8
+        self.data = builder.bitcast(data, cgutils.voidptr_t)
+        self.row_stride, self.column_stride = strides
+
+    @classmethod
+    def of(
+        cls, context: Any, builder: ir.IRBuilder, kind: types.Array, value: ir.Value
+    ) -> "_Memory":
         array = context.make_array(kind)(context, builder, value)
         strides = cgutils.unpack_tuple(builder, array.strides)
-        self.builder = builder
-        self.kind = kind
-        self.element = context.get_data_type(kind.dtype)
-        self.itemsize = context.get_abi_sizeof(self.element)
-        self.data = builder.bitcast(array.data, cgutils.voidptr_t)
-        self.row_stride = strides[0] if kind.ndim == 2 else _I64(0)
-        self.column_stride = _I64(self.itemsize) if kind.layout == "C" else strides[-1]
+        row_stride = strides[0] if kind.ndim == 2 else _I64(0)
+        column_stride = _I64(kind.dtype.bitwidth // 8) if kind.layout == "C" else strides[-1]
+        return cls(context, builder, kind.dtype, array.data, [row_stride, column_stride])
 
     def spaced(self, address: ir.Value, stride: ir.Value, count: int) -> Vectors:
         """``count`` addresses that are ``stride`` bytes apart."""
@@ -84,6 +92,18 @@ class _Memory:
             vector = self.builder.insert_element(vector, self.read(place, self.element), _I32(lane))
         return self.widen(vector)
 
+    def load_or_gather(self, starts: Vectors) -> Vectors:
+        """A register from each start, for a stride that is known only at run time."""
+        builder = self.builder
+        slots = [cgutils.alloca_once(builder, _VECTOR) for _ in starts]
+        adjacent = builder.icmp_signed("==", self.column_stride, _I64(self.itemsize))
+        with builder.if_else(adjacent) as branches:
+            for branch, fetch in zip(branches, (self.load, self.gather), strict=True):
+                with branch:
+                    for start, slot in zip(starts, slots, strict=True):
+                        builder.store(fetch(start), slot)
+        return [builder.load(slot) for slot in slots]
+
     def deinterleave(self, address: ir.Value, count: int) -> Vectors:
         """Load ``count`` rows whose entries alternate in memory."""
         mixed = self.read(address, ir.VectorType(self.element, count * LANES))
@@ -91,7 +111,7 @@ class _Memory:
         return [self.widen(_shuffle(self.builder, mixed, mixed, lanes)) for lanes in rows]
 
     def widen(self, vector: ir.Value) -> ir.Value:
-        dtype = self.kind.dtype
+        dtype = self.dtype
         if isinstance(dtype, types.Float):
             return vector if dtype == types.float64 else self.builder.fpext(vector, _VECTOR)
         convert = self.builder.sitofp if dtype in types.signed_domain else self.builder.uitofp
@@ -111,7 +131,7 @@ def _lower(result: types.Type, kinds: tuple[types.Type, ...], emit: Callable[...
             if isinstance(kind, Block):
                 return cgutils.unpack_tuple(builder, value, kind.rows)
             if isinstance(kind, types.Array):
-                return _Memory(context, builder, kind, value)
+                return _Memory.of(context, builder, kind, value)
             return [_broadcast(builder, value)] if kind == types.float64 else value
 
         made = emit(builder, *map(unpack, kinds, values))
@@ -139,6 +159,12 @@ def _shuffle(builder: ir.IRBuilder, a: ir.Value, b: ir.Value, lanes: Iterable[in
 def _broadcast(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
     one = builder.insert_element(ir.VectorType(value.type, 1)(None), value, _I32(0))
     return _shuffle(builder, one, one, [0] * LANES)
+
+
+def _prefetch_line(builder: ir.IRBuilder, address: ir.Value) -> None:
+    kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _I32, _I32, _I32])
+    hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(hint, [address, _I32(0), _I32(2), _I32(1)])  # data, to read, into L2
 
 
 def _butterfly(
@@ -172,16 +198,29 @@ def load(_: Any, array: types.Type, i: Any, j: Any, rows: types.Type) -> Lowerin
             return memory.deinterleave(starts[0], len(starts))
         if array.layout == "F":
             return [memory.gather(start) for start in starts]
-        slots = [cgutils.alloca_once(builder, _VECTOR) for _ in starts]
-        adjacent = builder.icmp_signed("==", memory.column_stride, _I64(memory.itemsize))
-        with builder.if_else(adjacent) as branches:
-            for branch, fetch in zip(branches, (memory.load, memory.gather), strict=True):
-                with branch:
-                    for start, slot in zip(starts, slots, strict=True):
-                        builder.store(fetch(start), slot)
-        return [builder.load(slot) for slot in slots]
+        return memory.load_or_gather(starts)
 
     return _lower(Block(_count(rows)), kinds, emit)
+
+
+@_operation
+def load_at(_: Any, address: Any, stride: Any, dtype: Any, ahead: Any) -> Lowering:
+    def codegen(context: Any, builder: ir.IRBuilder, _: Any, values: Any) -> ir.Value:
+        address, stride, code, ahead = values
+        start = builder.inttoptr(address, cgutils.voidptr_t)
+        _prefetch_line(builder, builder.gep(start, [ahead]))
+        slot, end = cgutils.alloca_once_value(builder, _ZERO), builder.append_basic_block()
+        switch = builder.switch(code, end)
+        for number, dtype in enumerate(DTYPES):
+            switch.add_case(number, case := builder.append_basic_block())
+            builder.position_at_end(case)
+            memory = _Memory(context, builder, from_dtype(dtype), start, [_I64(0), stride])
+            builder.store(memory.load_or_gather([start])[0], slot)
+            builder.branch(end)
+        builder.position_at_end(end)
+        return cgutils.pack_array(builder, [builder.load(slot)])
+
+    return Block(1)(_INDEX, _INDEX, _INDEX, _INDEX), codegen
 
 
 @_operation
@@ -221,14 +260,12 @@ def prefetch(_: Any, array: types.Type, i: Any, j: Any, rows: Any, width: Any) -
         return _absent(*kinds)
 
     def emit(builder: ir.IRBuilder, memory: _Memory, i: ir.Value, j: ir.Value, *_: Any) -> None:
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _I32, _I32, _I32])
-        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         starts, size = memory.rows(i, j, _count(rows)), _count(width) * memory.itemsize
         if array.layout == "F" and isinstance(rows, types.BaseTuple):  # the rows share cache lines
             starts, size = starts[:1], size * len(rows)
         for start in starts:
             for line in memory.spaced(start, _I64(CACHE_LINE), -(-size // CACHE_LINE)):
-                builder.call(hint, [line, _I32(0), _I32(2), _I32(1)])  # data, to read, into L2
+                _prefetch_line(builder, line)
 
     return _lower(types.none, kinds, emit)
 
