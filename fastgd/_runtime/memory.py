@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 _ASSUMED = 8 << 30  # bytes, where the system will not say
-_FOR_COMPILING = 1 << 27  # bytes that Numba may still need
+_FOR_LIBRARIES = 192 << 20  # bytes that compiling, and the buffers of BLAS, may still need
 _GRAM_COPIES = 3  # of an n × n matrix, while it is summed or inverted
 _QR_COPIES = 36  # the same, at worst, while pieces with nearly dependent columns are merged
 _ALWAYS_ACCEPTABLE = 1 << 27  # bytes for a matrix or a basis, however small the data is
@@ -43,8 +43,8 @@ def _overhead(field: str) -> int:
     with contextlib.suppress(OSError):
         for line in Path("/proc/self/status").read_text("latin-1").splitlines():
             if line.startswith(field):
-                return min(int(line.split()[1]) * 1024, 1 << 30) + _FOR_COMPILING
-    return _FOR_COMPILING
+                return min(int(line.split()[1]) * 1024, 1 << 30) + _FOR_LIBRARIES
+    return _FOR_LIBRARIES
 
 
 def _container_limits(root: Path) -> Iterator[int]:
@@ -103,4 +103,13 @@ def require_r_factor(n: int, user: str, remedy: str) -> None:
         raise ValueError(
             f"{user} needs up to {_QR_COPIES} matrices of {n:,} × {n:,}, which is too much here: "
             f"there is memory for {widest_r_factor():,} columns. {remedy}"
+        )
+
+
+def require_array(shape: tuple[int, int], user: str) -> None:
+    """Raise ValueError unless a float64 array of this shape fits in half of the memory."""
+    if (size := 8 * math.prod(shape)) > 2 * allowance():
+        raise ValueError(
+            f"{user} needs X as one array of {shape[0]:,} × {shape[1]:,}, which would take "
+            f"{size / 1e9:,.1f} GB. Leave out any category that has many levels."
         )
