@@ -13,7 +13,7 @@ from fastgd._api.fits import Fits
 from fastgd._api.learning_rate import LearningRate, learning_rate
 from fastgd._api.many import fit_groups, fit_rolling
 from fastgd._api.moments import Moments
-from fastgd._api.result import FitResult
+from fastgd._api.result import FitResult, load
 
 __version__ = "0.4.0"
 
@@ -31,6 +31,7 @@ __all__ = [
     "fit_groups",
     "fit_rolling",
     "learning_rate",
+    "load",
 ]
 
 # Pickles and tracebacks then name these by their public paths, which will not change.

@@ -18,6 +18,7 @@ import fastgd
 from fastgd._api.prediction import LinearModel
 from fastgd._data.conversion import tables
 from fastgd._data.conversion.weights import read_weights
+from fastgd._data.dataset import Wanted
 from fastgd._data.pieces import is_dask
 from fastgd._solvers.options import Callback
 from fastgd._types import Floats
@@ -57,6 +58,7 @@ class GDRegressor(RegressorMixin, BaseEstimator):
         tol: float | None = None,
         standardize: bool = False,
         l2: float = 0.0,
+        missing: Literal["raise", "drop"] = "raise",
         on_divergence: Literal["raise", "continue"] = "raise",
         record_every: int | None = None,
         callback: Callback | None = None,
@@ -71,6 +73,7 @@ class GDRegressor(RegressorMixin, BaseEstimator):
         self.tol = tol
         self.standardize = standardize
         self.l2 = l2
+        self.missing = missing
         self.on_divergence = on_divergence
         self.record_every = record_every
         self.callback = callback
@@ -97,7 +100,7 @@ class GDRegressor(RegressorMixin, BaseEstimator):
         # Not get_params(), which gives a subclass's parameters.
         options = {name: getattr(self, name, default) for name, default in _DEFAULTS.items()}
         self.result_ = fastgd.fit(X, y, sample_weight=sample_weight, **options)
-        self.n_features_in_ = len(self.result_.coef)
+        self.n_features_in_ = len(self.result_._coding.columns or self.result_.coef)
         self.coef_ = np.array(self.result_.coef.T)
         self.intercept_ = copy.copy(self.result_.intercept)
         self.n_iter_ = self.result_.n_iter
@@ -107,21 +110,27 @@ class GDRegressor(RegressorMixin, BaseEstimator):
         """Return ``X @ coef_.T + intercept_``, which is lazy for Dask data."""
         check_is_fitted(self)
         if is_dask(X):
-            return self._model(self.result_.feature_names).predict(X, self._threads())
+            return self._model(by_name=True).predict(X, self._threads())
         skip = _is_table(X) or _is_plain(X, 2)
         X = validate_data(self, X, reset=False, skip_check_array=skip, **_CHECKS)
-        return self._model(None).predict(X, self._threads())
+        return self._model(by_name=False).predict(X, self._threads())
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return R², averaged over the targets."""
-        if not is_dask(X):
+        if not is_dask(X) and getattr(self, "missing", None) != "drop":
             return super().score(X, y, sample_weight)
         check_is_fitted(self)
-        model = self._model(self.result_.feature_names)
+        if not is_dask(X):
+            y, sample_weight = _without_index(y), _without_index(sample_weight)
+        model = self._model(by_name=True)
         return float(np.mean(model.score(X, y, self._threads(), sample_weight)))
 
-    def _model(self, names: tuple[str, ...] | None) -> LinearModel:
-        return LinearModel(np.asarray(self.coef_, float).T, self.intercept_, names)
+    def _model(self, *, by_name: bool) -> LinearModel:
+        """Categories are always found by name. scikit-learn has checked the others' order."""
+        wanted = Wanted(categories={})
+        if result := getattr(self, "result_", None):  # ``coef_`` may have been set by hand
+            wanted = result._coding.wanted(result.feature_names if by_name else None)
+        return LinearModel(np.asarray(self.coef_, float).T, self.intercept_, wanted)
 
     def _threads(self) -> int | None:
         return getattr(self, "threads", None)  # a subclass need not call __init__
@@ -133,6 +142,7 @@ class GDRegressor(RegressorMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.target_tags.multi_output = True
+        tags.input_tags.allow_nan = getattr(self, "missing", None) == "drop"
         return tags
 
 

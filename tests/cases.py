@@ -1,6 +1,7 @@
 """Seeded problems, and the comparison that most tests make."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import fastgd
@@ -103,3 +104,35 @@ def assert_row_is_fit(fits, i, X, y, w, rows, *steps, **options):
     assert_close(np.sqrt(fits.cost[i]), np.sqrt(expected.cost), 5e-10, scale=1e-5 * terms)
     assert fits.converged[i] == expected.converged
     assert fits.rows[i] == (len(y) if w is None else np.count_nonzero(w))
+
+
+CUTS = ["Fair", "Good", "Ideal", "Best"]
+
+
+def table(m, towns=5, seed=0):
+    """A pandas table with numbers, text, an ordered category and a boolean, and a noisy target."""
+    rng = np.random.default_rng(seed)
+    town, cut = rng.permutation(np.arange(m) % towns), rng.permutation(np.arange(m) % len(CUTS))
+    frame = pd.DataFrame(
+        {
+            "x": rng.normal(size=m),
+            "town": [f"town {j}" for j in town],
+            "rooms": rng.integers(1, 5, m),
+            "cut": pd.Categorical.from_codes(cut, CUTS),
+            "new": rng.random(m) < 0.3,
+        }
+    )
+    return frame, frame["x"].to_numpy() + np.sin(town) + cut / 2 + rng.normal(size=m)
+
+
+def dummies(frame, intercept=True):
+    """The matrix that a pandas table stands for, with each category's 0/1 columns in its place."""
+    parts, drop_first = [], intercept
+    for _, column in frame.items():
+        if column.dtype.kind in "biuf":
+            parts.append(column)
+        else:
+            levels = column.astype("category").cat.remove_unused_categories()
+            parts.append(pd.get_dummies(levels, drop_first=drop_first))
+            drop_first = True
+    return np.column_stack([part.to_numpy(float) for part in parts])

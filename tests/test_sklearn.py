@@ -17,7 +17,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import fastgd
 from fastgd.sklearn import GDRegressor
 from tests import reference
-from tests.cases import assert_close, problem
+from tests.cases import assert_close, problem, table
 
 
 @parametrize_with_checks([GDRegressor()])
@@ -90,13 +90,22 @@ def test_one_weight_for_all_rows():
         GDRegressor().fit(X, y, -2.0)
 
 
-def test_tables_are_paired_by_position_and_hold_no_categories():
+def test_tables_are_paired_by_position():
     X, y = problem(50, 3)
     frame = pd.DataFrame(X, columns=list("abc"))
     model = GDRegressor().fit(frame, pd.Series(y, index=range(50, 0, -1)))
     assert_close(model.coef_, reference.least_squares(X, y)[1:])
-    with pytest.raises(TypeError, match="categories"):
-        GDRegressor().fit(frame.astype({"a": "category"}), y)
+
+
+def test_categories_and_gaps():
+    frame, y = table(60)
+    frame.loc[3, "x"] = np.nan
+    model = GDRegressor(missing="drop").fit(frame, y)
+    expected = fastgd.fit(frame, y, missing="drop")
+    assert_close(model.coef_, expected.coef)
+    assert model.n_features_in_ == frame.shape[1]
+    np.testing.assert_allclose(model.predict(frame), expected.predict(frame))
+    assert model.score(frame, y) == expected.score(frame, y)
 
 
 @pytest.mark.parametrize("frame", [False, True])

@@ -6,11 +6,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from fastgd._api.options import read_objective, read_threads
+from fastgd._api.options import read_objective, read_threads, read_wanted
 from fastgd._data import products
 from fastgd._data.conversion.arrays import as_numbers
 from fastgd._data.dataset import Columns, Data
-from fastgd._data.opening import are_small_arrays, open_data
+from fastgd._data.opening import Input, are_small_arrays, open_data
 from fastgd._objective.layout import Layout
 from fastgd._objective.objective import Objective
 from fastgd._solvers import planner
@@ -26,6 +26,7 @@ def cost(  # type: ignore[type-var]  # PerTarget comes from the caller's annotat
     fit_intercept: bool | Literal["auto"] = "auto",
     l2: float = 0.0,
     sample_weight: Any = None,
+    missing: Literal["raise", "drop"] = "raise",
     threads: int | None = None,
 ) -> PerTarget:
     """Return J at ``theta``, for the same options of `fit`.
@@ -36,11 +37,12 @@ def cost(  # type: ignore[type-var]  # PerTarget comes from the caller's annotat
     8.5
     """
     objective = read_objective(fit_intercept, l2)
-    if sample_weight is None and threads is None and are_small_arrays(X, y):
+    if sample_weight is None and threads is None and missing == "raise" and are_small_arrays(X, y):
         value: Any = _small_cost(X, y, as_numbers(theta, "theta"), objective)
         if value < math.inf:
             return value
-    return _measure(X, y, sample_weight, theta, objective, threads, with_gradient=False)[0]
+    given = open_data(X, y, sample_weight, read_threads(threads), read_wanted(objective, missing))
+    return _measure(given, theta, objective, with_gradient=False)[0]
 
 
 def cost_and_gradient(
@@ -51,6 +53,7 @@ def cost_and_gradient(
     fit_intercept: bool | Literal["auto"] = "auto",
     l2: float = 0.0,
     sample_weight: Any = None,
+    missing: Literal["raise", "drop"] = "raise",
     threads: int | None = None,
 ) -> tuple[PerTarget, Floats]:
     """Return J and its gradient at ``theta`` from one pass, for the same options of `fit`.
@@ -63,7 +66,8 @@ def cost_and_gradient(
     (8.5, array([-4. , -6.5]))
     """
     objective = read_objective(fit_intercept, l2)
-    return _measure(X, y, sample_weight, theta, objective, threads, with_gradient=True)
+    given = open_data(X, y, sample_weight, read_threads(threads), read_wanted(objective, missing))
+    return _measure(given, theta, objective, with_gradient=True)
 
 
 def cost_surface(
@@ -75,6 +79,7 @@ def cost_surface(
     fit_intercept: bool | Literal["auto"] = "auto",
     l2: float = 0.0,
     sample_weight: Any = None,
+    missing: Literal["raise", "drop"] = "raise",
     threads: int | None = None,
 ) -> Floats:
     """Return ``J[i, j]`` at ``(theta0_values[i], theta1_values[j])``, from one read of the data.
@@ -88,8 +93,10 @@ def cost_surface(
            [5.  , 1.25, 0.  ]])
     """
     first, second = _axis(theta0_values, "theta0_values"), _axis(theta1_values, "theta1_values")
-    data = planner.read(open_data(X, y, sample_weight, read_threads(threads)))
-    surface = Quadratic.of(data, read_objective(fit_intercept, l2))(first[:, None], second)
+    objective = read_objective(fit_intercept, l2)
+    wanted = read_wanted(objective, missing)
+    data = planner.read(open_data(X, y, sample_weight, read_threads(threads), wanted))
+    surface = Quadratic.of(data, objective)(first[:, None], second)
     return surface[..., 0] if data.columns.flat else surface
 
 
@@ -112,17 +119,17 @@ def _small_cost(X: Floats, y: Floats, theta: Numbers, objective: Objective) -> f
 
 
 def _measure(
-    X: Any, y: Any, w: Any, theta: Any, objective: Objective, threads: Any, with_gradient: bool
+    given: Input, theta: Any, objective: Objective, with_gradient: bool
 ) -> tuple[Any, Any]:
-    given = open_data(X, y, w, read_threads(threads))
     theta = as_numbers(theta, "theta")
     if given.lazy:
         # Infer from theta's length whether X starts with ones, and check that in the same pass.
-        ones = len(np.atleast_1d(theta)) == given.columns.n
-        parameters = _layout(given.columns, objective, ones).to_parameters(theta, "theta")
+        columns = given.features()
+        ones = len(np.atleast_1d(theta)) == columns.n
+        parameters = _layout(columns, objective, ones).to_parameters(theta, "theta")
         on_block = functools.partial(_evaluate_block, parameters, with_gradient)
         value, gradient, share_without_ones = given.average(on_block)
-        layout = _layout(given.columns, objective, not share_without_ones)
+        layout = _layout(columns, objective, not share_without_ones)
         parameters = layout.to_parameters(theta, "theta")
     else:
         data = given.for_passes()

@@ -8,9 +8,9 @@ import numpy as np
 
 from fastgd._api import small
 from fastgd._api.errors import ConvergenceWarning, DivergenceError
-from fastgd._api.options import read_objective, read_run_options, read_threads
-from fastgd._api.result import FitResult, FittedObjective
-from fastgd._data.dataset import Data
+from fastgd._api.options import read_objective, read_run_options, read_threads, read_wanted
+from fastgd._api.result import FitResult, FittedObjective, described
+from fastgd._data.dataset import Data, Wanted
 from fastgd._data.opening import are_small_arrays, open_data
 from fastgd._objective.objective import Objective
 from fastgd._solvers import planner
@@ -34,6 +34,7 @@ def fit(
     standardize: bool = False,
     l2: float = 0.0,
     sample_weight: Any = None,
+    missing: Literal["raise", "drop"] = "raise",
     on_divergence: Literal["raise", "continue"] = "raise",
     record_every: int | None = None,
     callback: Callback | None = None,
@@ -54,7 +55,8 @@ def fit(
     Parameters
     ----------
     X : array, table or sparse matrix of shape (m, n), or (m,) for one feature
-        It may be a memory map, or a Dask array or DataFrame.
+        It may be a memory map, or a Dask array or DataFrame. A table's text or categorical column
+        stands for a 0/1 column for each of its levels but the first.
     y : array or table of shape (m,), or (m, k) for k targets
     alpha : float, optional
         The learning rate. (In scikit-learn this name is the penalty, which here is ``l2``.)
@@ -78,6 +80,9 @@ def fit(
     l2 : float
         The ridge penalty.
     sample_weight : array of shape (m,), optional
+    missing : "raise" or "drop"
+        "drop" leaves out each row with a NaN or a null in X, y or the weights. The result counts
+        them in ``dropped_rows``, and predicts NaN for an incomplete row.
     on_divergence : "raise" or "continue"
     record_every : int, optional
         Keep θ in ``path`` at step 0, at every multiple of this, and at the last step.
@@ -117,29 +122,34 @@ def fit(
     array([1., 2.])
     """
     given = (
-        fit_intercept, l2, standardize, theta0, threads,
+        fit_intercept, l2, standardize, theta0, missing, threads,
         alpha, iters, tol, on_divergence, record_every, callback, progress, method,
     )  # fmt: skip
     read = _read_again if _IMMUTABLE.issuperset(map(type, given)) else _read
-    objective, options, solver, threads = read(*given)
-    if solver and sample_weight is None and are_small_arrays(X, y):
+    objective, options, solver, wanted, threads = read(*given)
+    if solver and sample_weight is None and not wanted.drop_missing and are_small_arrays(X, y):
         if result := small.fit_arrays(X, y, solver, options):
             return result
         solver = None  # it would decline again
-    data = planner.read(open_data(X, y, sample_weight, threads), options.method)
+    data = planner.read(open_data(X, y, sample_weight, threads, wanted), options.method)
     if solver and (result := small.fit_small_data(data, solver, options)):
         return result
     return fit_data(data, objective, options, theta0)
 
 
 def _read(
-    fit_intercept: Any, l2: Any, standardize: Any, theta0: Any, threads: Any, *run_options: Any
-) -> tuple[Objective, RunOptions, Solver | None, int | None]:
-    objective, options = (
-        read_objective(fit_intercept, l2, standardize),
-        read_run_options(*run_options),
-    )
-    return objective, options, choose_solver(objective, options, theta0), read_threads(threads)
+    fit_intercept: Any,
+    l2: Any,
+    standardize: Any,
+    theta0: Any,
+    missing: Any,
+    threads: Any,
+    *run_options: Any,
+) -> tuple[Objective, RunOptions, Solver | None, Wanted, int | None]:
+    objective = read_objective(fit_intercept, l2, standardize)
+    options = read_run_options(*run_options)
+    solver = choose_solver(objective, options, theta0)
+    return objective, options, solver, read_wanted(objective, missing), read_threads(threads)
 
 
 # Checking the options takes as long as a small fit, and programs repeat the same ones.
@@ -162,7 +172,7 @@ def fit_data(data: Data, objective: Objective, options: RunOptions, theta0: Any)
 
 def _result(run: Run, alpha: float | None) -> FitResult[Any]:
     problem = run.problem
-    layout, columns = problem.layout, problem.data.columns
+    layout = problem.layout
     coef, intercept = layout.split(run.theta)
     return FitResult(
         theta=run.theta,
@@ -176,8 +186,7 @@ def _result(run: Run, alpha: float | None) -> FitResult[Any]:
         method=run.method,
         path=run.path,
         path_steps=run.path_steps,
-        feature_names=columns.names,
-        _target_names=columns.target_names,
+        **described(problem.data),
         _objective=FittedObjective(layout.intercept, problem.penalty.l2, problem.source.weighted),
     )
 

@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from fastgd._api.coding import Coding
+from fastgd._api.prediction import check_features
 from fastgd._api.text import escaped
 from fastgd._data.conversion import tables
 from fastgd._data.conversion.arrays import counted
 from fastgd._data.conversion.labels import encode
-from fastgd._data.conversion.matrices import as_source, check_lengths, read_matrix
-from fastgd._data.dataset import check_finite
+from fastgd._data.conversion.matrices import check_lengths, read_features
+from fastgd._data.sources.frame import Frame
 from fastgd._types import Floats, Numbers
 
 _FORMAT = 1  # of the pickled state
@@ -36,7 +38,8 @@ class Fits:
         How many rows each has, not counting those of weight 0.
     converged : ndarray
     feature_names : tuple of str or None
-        X's column names.
+    dropped_rows : int
+        As in `FitResult`.
     """
 
     keys: Numbers
@@ -47,6 +50,8 @@ class Fits:
     rows: Numbers
     converged: Numbers
     feature_names: tuple[str, ...] | None
+    dropped_rows: int
+    _coding: Coding
 
     def __post_init__(self) -> None:
         for value in vars(self).values():
@@ -57,12 +62,14 @@ class Fits:
         return len(self.keys)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"format": _FORMAT, **vars(self)}
+        return {"format": _FORMAT, **vars(self), "_coding": self._coding.stored()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if state["format"] > _FORMAT:
             raise ValueError("These Fits were stored by a later fastgd. Upgrade it.")
-        Fits.__init__(self, **{name: state[name] for name in state.keys() - {"format"}})
+        fields = {name: value for name, value in state.items() if name != "format"}
+        fields["_coding"] = Coding.restored(fields["_coding"])
+        Fits.__init__(self, **fields)
 
     def predict(self, X: Any, groups: Any) -> Floats:
         """Predict each row of X by the model whose key is that row's entry in ``groups``.
@@ -74,9 +81,11 @@ class Fits:
         >>> fits.predict([3, 3], ["b", "a"]).round(9)
         array([-2.,  7.])
         """
-        matrix, names, _ = read_matrix(X, "X", self.feature_names)
+        wanted = self._coding.wanted(self.feature_names)
+        features = read_features(X, wanted)
+        matrix = features.matrix
         n = self.coef.shape[1]
-        if not isinstance(matrix, np.ndarray):
+        if not isinstance(matrix, np.ndarray | Frame):
             raise TypeError("X must be dense, but is sparse. Pass X.toarray().")
         if matrix.ndim == n == 1:
             matrix = matrix[:, None]
@@ -85,21 +94,23 @@ class Fits:
                 f"X must have shape (rows, {n}), like the X that was fitted, not {matrix.shape}."
             )
         tables.check_pairing(X=X, groups=groups)
-        codes, labels = encode(groups, "groups")
-        check_lengths(len(matrix), len(codes), names=("groups",))
+        codes, labels, _ = encode(tables.only_column(groups), "groups")
+        m = matrix.shape[0]
+        check_lengths(m, len(codes), names=("groups",))
         models = self._find(labels)
 
-        predictions = np.empty((len(matrix), *self.intercept.shape[1:]))
+        predictions = np.empty((m, *self.intercept.shape[1:]))
         height = _NUMBERS_AT_ONCE // self.coef[0].size + 1
         with np.errstate(all="ignore"):
-            for top in range(0, len(matrix), height):
+            for top in range(0, m, height):
                 rows = slice(top, top + height)
                 chosen = models[codes[rows]]
-                np.einsum("ij,ij...->i...", matrix[rows], self.coef[chosen], out=predictions[rows])
+                part = matrix[rows].toarray() if isinstance(matrix, Frame) else matrix[rows]
+                np.einsum("ij,ij...->i...", part, self.coef[chosen], out=predictions[rows])
                 predictions[rows] += self.intercept[chosen]
             finite = np.isfinite(predictions.sum())
         if not finite:
-            check_finite(as_source(matrix, np.empty((0, len(matrix))), None, 1), "X", names)
+            check_features(features._replace(matrix=matrix), wanted)
         return predictions
 
     def _find(self, labels: Numbers) -> Numbers:

@@ -3,7 +3,7 @@
 import math
 from typing import Any, Literal, NamedTuple
 
-from fastgd._api.options import read_objective, read_threads
+from fastgd._api.options import read_objective, read_threads, read_wanted
 from fastgd._data.conversion.matrices import NO_TARGETS
 from fastgd._data.opening import open_data
 from fastgd._solvers import planner
@@ -38,6 +38,7 @@ def learning_rate(
     standardize: bool = False,
     l2: float = 0.0,
     sample_weight: Any = None,
+    missing: Literal["raise", "drop"] = "raise",
     threads: int | None = None,
 ) -> LearningRate:
     """Return the learning rates that suit ``X``, for the same options of `fit`.
@@ -49,8 +50,9 @@ def learning_rate(
     >>> round(learning_rate([1000, 2000, 3000], standardize=True).safe, 4)
     1.0
     """
-    data = planner.read(open_data(X, NO_TARGETS, sample_weight, read_threads(threads)))
     objective = read_objective(fit_intercept, l2, standardize)
+    wanted = read_wanted(objective, missing)
+    data = planner.read(open_data(X, NO_TARGETS, sample_weight, read_threads(threads), wanted))
     problem = Problem(data, objective, full=planner.eigenvalues_by_matrix(data.source, both=True))
     least, most = extreme_eigenvalues(problem)
     safe = 1 / most if most > 0 else math.inf

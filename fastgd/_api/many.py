@@ -5,9 +5,16 @@ from typing import Any, Literal
 
 import numpy as np
 
+from fastgd._api.coding import Coding
 from fastgd._api.errors import ConvergenceWarning
 from fastgd._api.fits import Fits, listed
-from fastgd._api.options import read_count, read_objective, read_run_options, read_threads
+from fastgd._api.options import (
+    read_count,
+    read_objective,
+    read_run_options,
+    read_threads,
+    read_wanted,
+)
 from fastgd._data.conversion import tables
 from fastgd._data.conversion.arrays import as_numbers
 from fastgd._data.conversion.labels import encode
@@ -38,6 +45,7 @@ def fit_groups(
     standardize: bool = False,
     l2: float = 0.0,
     sample_weight: Any = None,
+    missing: Literal["raise", "drop"] = "raise",
     threads: int | None = None,
 ) -> Fits:
     """Fit a model to each group of rows, as `fit` would with the same options.
@@ -66,10 +74,10 @@ def fit_groups(
     (['a', 'b'], [[1.0, 2.0], [1.0, -1.0]])
     """
     objective = read_objective(fit_intercept, l2, standardize)
-    options = read_run_options(alpha, iters, tol)
-    data = open_dense(X, y, sample_weight, read_threads(threads), "fit_groups")
+    options, wanted = read_run_options(alpha, iters, tol), read_wanted(objective, missing)
+    data = open_dense(X, y, sample_weight, read_threads(threads), wanted, "fit_groups")
     tables.check_pairing(X=X, y=y, sample_weight=sample_weight, groups=groups)
-    labels = encode(groups, "groups")
+    labels = encode(tables.only_column(groups), "groups")
     check_lengths(data.source.m, len(labels.codes), names=("groups",))
     return _fit(data, Groups(labels, data.source), "group", objective, options, theta0)
 
@@ -83,6 +91,7 @@ def fit_rolling(
     fit_intercept: bool | Literal["auto"] = "auto",
     l2: float = 0.0,
     sample_weight: Any = None,
+    missing: Literal["raise", "drop"] = "raise",
     threads: int | None = None,
 ) -> Fits:
     """Find the least-squares solution for the window that ends at each row, as `fit` would.
@@ -116,7 +125,8 @@ def fit_rolling(
         raise ValueError(
             f"min_rows={min_rows} is more than window={window}. Lower it, or leave it out."
         )
-    data = open_dense(X, y, sample_weight, read_threads(threads), "fit_rolling")
+    wanted = read_wanted(objective, missing)
+    data = open_dense(X, y, sample_weight, read_threads(threads), wanted, "fit_rolling")
     windows = Windows(window or data.source.m, min_rows, data.source)
     return _fit(data, windows, "window", objective, options, None)
 
@@ -129,7 +139,7 @@ def _fit(
     options: RunOptions,
     theta0: Any,
 ) -> Fits:
-    n, k, flat, names, _ = data.columns
+    n, k, flat = data.columns[:3]
     ones = objective.fit_intercept is None and data.checked(data.source.starts_with_ones)
     layout = Layout.of(n, k, flat, objective.fit_intercept, ones)
     starts: Any = [None] * k
@@ -163,7 +173,9 @@ def _fit(
         cost,
         sets.counts,
         (status == CONVERGED).all(axis=1),
-        names,
+        data.columns.feature_names,
+        data.source.dropped_rows,
+        Coding.of(data),
     )
 
 

@@ -1,18 +1,24 @@
 """Fitting data that arrives in pieces."""
 
-import contextlib
 from fractions import Fraction
 from typing import Any, Literal, Self
 
 import numpy as np
 
+from fastgd._api.coding import restored_categories, stored_categories
 from fastgd._api.fit import fit_data
-from fastgd._api.options import read_objective, read_run_options, read_threads
+from fastgd._api.options import (
+    read_missing,
+    read_objective,
+    read_run_options,
+    read_threads,
+    read_wanted,
+)
 from fastgd._api.result import FitResult
-from fastgd._data.accumulator import Accumulated, Accumulator
+from fastgd._data.accumulator import Accumulated, Accumulator, Reduced
 from fastgd._data.conversion import tables
 from fastgd._data.conversion.arrays import NoRows, counted
-from fastgd._data.dataset import Columns
+from fastgd._data.dataset import Columns, Wanted
 from fastgd._data.opening import open_data
 from fastgd._data.pieces import Part, length
 from fastgd._data.sources.r_factor import RFactor
@@ -20,7 +26,9 @@ from fastgd._runtime import memory
 from fastgd._solvers.options import Callback
 from fastgd._types import PerTarget
 
-_FORMAT = 2  # of the pickled state. Format 1 lacks "precision" and "weighted"
+# Of the pickled state. Format 2 lacks "categories", "dropped_rows" and "drops_missing". Format 1
+# also lacks "precision" and "weighted".
+_FORMAT = 3
 _R_FACTOR_KEY = "digest"  # as every format has spelt it
 
 
@@ -45,22 +53,33 @@ class Moments(Accumulated):
         return sum(part.value.m for part in self._accumulator.parts)
 
     def update(
-        self, X: Any, y: Any, sample_weight: Any = None, *, threads: int | None = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        missing: Literal["raise", "drop"] = "raise",
+        threads: int | None = None,
     ) -> Self:
         """Add rows, given as to `fastgd.fit`, and return ``self``. An error changes nothing.
 
         There may be none. If ``y`` is a number, ``X`` is one row. Tables are matched by their
-        columns' names.
+        columns' names, and each may bring new levels of its categories.
         """
         if y is not None and length(y) is None:
             X, y = _as_one_row(X), [y]
             sample_weight = None if sample_weight is None else np.ravel(sample_weight)
         threads = read_threads(threads)
-        with contextlib.suppress(NoRows):
-            given = open_data(X, y, sample_weight, threads)
+        wanted = Wanted(drop_missing=read_missing(missing), piece=True)
+        try:
+            given = open_data(X, y, sample_weight, threads, wanted)
             remedy = "Pass all the data to fastgd.fit, as a sparse matrix or with Dask."
-            memory.require_r_factor(given.columns.n, "Moments.update", remedy)
-            self._accumulator = self._accumulator.plus_all(given.reduce(), threads)
+            if not given.columns.categories:  # which have a limit of their own
+                memory.require_r_factor(given.columns.n, "Moments.update", remedy)
+            added = given.reduce()
+        except NoRows as error:
+            added = Accumulator(dropped_rows=error.dropped_rows, drops_missing=wanted.drop_missing)
+        self._accumulator = self._accumulator.plus_all(added, threads)
         return self
 
     def fit(
@@ -85,7 +104,8 @@ class Moments(Accumulated):
         options = read_run_options(
             alpha, iters, tol, on_divergence, record_every, callback, progress, method
         )
-        return fit_data(self._accumulator.data(read_threads(threads)), objective, options, theta0)
+        data = self._accumulator.data(read_threads(threads), read_wanted(objective, "raise"))
+        return fit_data(data, objective, options, theta0)
 
     def __add__(self, other: "Moments") -> "Moments":
         if not isinstance(other, Moments):
@@ -107,13 +127,14 @@ class Moments(Accumulated):
 
     def __getstate__(self) -> dict[str, Any]:
         """Plain values alone, so that stored moments outlive the classes behind them."""
-        columns, parts, _ = self._accumulator.compressed(1)
+        columns, parts, _, dropped_rows, drops_missing = self._accumulator.compressed(1)
+        state = {"format": _FORMAT, "dropped_rows": dropped_rows, "drops_missing": drops_missing}
         if columns is None:
-            return {"format": _FORMAT}
-        ((weight, factor),) = parts
-        return {
-            "format": _FORMAT,
-            "columns": tuple(columns),
+            return state
+        ((weight, factor, _),) = parts
+        return state | {
+            "columns": columns[:-1],
+            "categories": stored_categories(columns.categories),
             "weight": weight.as_integer_ratio(),
             _R_FACTOR_KEY: (factor.m, factor.mean, factor.rows, factor.unexplained),
             "precision": np.asarray(factor.precision).tolist(),
@@ -123,18 +144,22 @@ class Moments(Accumulated):
     def __setstate__(self, state: dict[str, Any]) -> None:
         if state["format"] > _FORMAT:
             raise ValueError("These Moments were stored by a later fastgd. Upgrade it.")
+        self._accumulator = Accumulator(
+            dropped_rows=state.get("dropped_rows", 0),
+            drops_missing=state.get("drops_missing", False),
+        )
         if "columns" in state:
             weight, factor = Fraction(*state["weight"]), RFactor(*state[_R_FACTOR_KEY])
             factor.precision = np.array(state.get("precision", 0.0))
             factor.weighted = state.get("weighted", weight != factor.m)
-            self._accumulator = Accumulator().plus(
-                Columns(*state["columns"]), Part(weight, factor), 1
-            )
+            categories = restored_categories(state.get("categories", {}))
+            columns = Columns(*state["columns"])._replace(categories=categories)
+            self._accumulator = self._accumulator.plus(Part(weight, Reduced(columns, factor)), 1)
 
 
 def _as_one_row(X: Any) -> Any:
     if tables.is_pandas(X) and X.ndim == 1:
-        return X.to_frame().T
+        return X.to_frame().T.infer_objects()
     if tables.column_labels(X) is not None:
         return X
     return X.reshape(1, -1) if hasattr(type(X), "tocsr") else np.ma.atleast_2d(X)

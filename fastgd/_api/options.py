@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from fastgd._data.dataset import Wanted
 from fastgd._objective.objective import Objective
 from fastgd._objective.penalty import Penalty
 from fastgd._solvers.options import DEFAULT_TOL, RunOptions
@@ -52,6 +53,18 @@ def read_run_options(
         _flag("progress", progress),
         _choice("method", method, ("auto", "fused", "gram", "krylov")),
     )
+
+
+def read_wanted(objective: Objective, missing: Any) -> Wanted:
+    """How to read the data, for a model that is yet to be fitted."""
+    return Wanted(
+        intercept=objective.fit_intercept is not False, drop_missing=read_missing(missing)
+    )
+
+
+def read_missing(missing: Any) -> bool:
+    """Whether to drop the rows that lack a value."""
+    return _choice("missing", missing, ("raise", "drop")) == "drop"
 
 
 def read_threads(threads: Any) -> int | None:

@@ -7,9 +7,14 @@ import numpy as np
 
 from fastgd._api.options import read_threads
 from fastgd._data import products
-from fastgd._data.conversion.matrices import as_source, read_matrix
-from fastgd._data.dataset import Names, Wanted, check_finite
+from fastgd._data.conversion import missing, tables
+from fastgd._data.conversion.categories import feature_names
+from fastgd._data.conversion.coding import Features
+from fastgd._data.conversion.matrices import as_source, read_features
+from fastgd._data.dataset import Wanted, check_finite
 from fastgd._data.opening import are_small_arrays, map_rows, open_data
+from fastgd._data.pieces import length
+from fastgd._data.sources.frame import Frame
 from fastgd._data.sources.statistics import UNDERFLOW
 from fastgd._solvers import planner
 from fastgd._types import Floats
@@ -18,34 +23,37 @@ _NEARLY_CONSTANT = 1e-20  # variance / mean² below which the mean's rounding sp
 
 
 class LinearModel(NamedTuple):
-    """``X @ coef + intercept``, and the names by which to find the columns of tables."""
+    """``X @ coef + intercept``, and how to read the data."""
 
     coef: Floats
     intercept: Any
-    feature_names: Names
-    target_names: Names = None
+    wanted: Wanted
 
     def predict(self, X: Any, threads: int | None) -> Any:
-        return map_rows(self._predict_in_memory, X, len(self.coef), self.feature_names, threads)
+        return map_rows(self._predict_in_memory, X, len(self.coef), self.wanted, threads)
 
     def _predict_in_memory(self, X: Any, threads: int | None) -> Any:
         if len(self.coef) > 1 and hasattr(type(X), "tocsr") and X.ndim == 1:
             X = X.toarray()  # one row
-        matrix, names, _ = read_matrix(X, "X", self.feature_names)
-        single = matrix.ndim == 0 or (matrix.ndim == 1 and len(self.coef) > 1)
+        row = _as_table_of_one_row(X, self.wanted)
+        features = read_features(X if row is None else row, self.wanted)
+        matrix = features.matrix
+        single = row is not None or matrix.ndim == 0 or (matrix.ndim == 1 and len(self.coef) > 1)
         if matrix.ndim < 2:
             matrix = matrix.reshape((1, -1) if single else (-1, 1))
         self._check_width(matrix.shape)
-        no_targets = np.empty((0, matrix.shape[0]))
-        if matrix.size <= products.MOST_NUMBERS and matrix.shape[0] <= products.MOST_ROWS:
+        small = matrix.size <= products.MOST_NUMBERS and matrix.shape[0] <= products.MOST_ROWS
+        if small and not isinstance(matrix, Frame):
             predictions, total = products.predictions(matrix, self.coef, self.intercept)
             finite = math.isfinite(total)
         else:
-            source = as_source(matrix, no_targets, None, read_threads(threads))
+            source = as_source(matrix, np.empty((0, matrix.shape[0])), None, read_threads(threads))
             predictions, finite = source.predict(self._parameters())
             predictions = predictions[0] if self.coef.ndim == 1 else predictions.T
         if not finite:
-            check_finite(as_source(matrix, no_targets, None, 1), "X", names)
+            check_features(features._replace(matrix=matrix), self.wanted)
+        if isinstance(matrix, Frame) and matrix.complete is not None:
+            predictions[~matrix.complete] = np.nan  # the pass has found these rows
         if single:
             return float(predictions[0]) if self.coef.ndim == 1 else predictions[0]
         return predictions
@@ -54,6 +62,7 @@ class LinearModel(NamedTuple):
         plain = sample_weight is None and threads is None and are_small_arrays(X, y)
         if (
             plain
+            and not self.wanted.categories
             and y.ndim == 1
             and len(y) <= products.MOST_ROWS
             and self.coef.shape == (X.size // len(y),)
@@ -66,8 +75,8 @@ class LinearModel(NamedTuple):
             ):
                 return 1 - error / spread
         several = self.coef.size > len(self.coef)
-        names = Wanted(self.feature_names, self.target_names if several else None)
-        given = open_data(X, y, sample_weight, read_threads(threads), names)
+        wanted = self.wanted if several else self.wanted._replace(targets=None)
+        given = open_data(X, y, sample_weight, read_threads(threads), wanted)
         data = planner.read_for_one_pass(given)
         source, theta = data.source, self._parameters()
         self._check_width((source.m, source.n))
@@ -95,3 +104,21 @@ class LinearModel(NamedTuple):
             raise ValueError(
                 f"X must have shape (rows, {n}), like the X that was fitted, not {shape}.{hint}"
             )
+
+
+def check_features(features: Features, wanted: Wanted) -> None:
+    """Raise ValueError at X's first infinity, or at its first NaN unless the model allows those."""
+    matrix, _, categories, columns = features
+    if wanted.drop_missing and not isinstance(matrix, Frame):
+        matrix = missing.blanked(matrix, missing.complete_rows(matrix))
+    names = columns and feature_names(columns, categories)
+    check_finite(as_source(matrix, np.empty((0, matrix.shape[0])), None, 1), "X", names)
+
+
+def _as_table_of_one_row(X: Any, wanted: Wanted) -> Any:
+    """For a model with categories, a pandas row or one label in a form that holds many rows."""
+    if not (wanted.categories and wanted.features):
+        return None
+    if tables.is_row(X, wanted.features):
+        return X.to_frame().T.infer_objects()
+    return [X] if isinstance(X, str) or length(X) is None else None

@@ -1,17 +1,24 @@
 """What a fit returns."""
 
 import dataclasses
+import os
 from typing import Any, Generic, NamedTuple, Protocol, overload
 
 import numpy as np
 
+from fastgd._api import model_file
+from fastgd._api.coding import Coding
 from fastgd._api.prediction import LinearModel
 from fastgd._api.text import escaped
 from fastgd._data.conversion.arrays import counted
+from fastgd._data.conversion.categories import Level
+from fastgd._data.dataset import Data
 from fastgd._data.products import plain_predictions
 from fastgd._types import Floats, PerTarget
 
-_FORMAT = 2  # of the pickled state. Format 1 was a call with the public fields, in order
+# Of the pickled state. Format 1 was a call with the public fields, in order. Format 2 lacks
+# "dropped_rows" and "_coding".
+_FORMAT = 3
 _SHOWN = 6  # coefficients in the summary
 
 
@@ -56,7 +63,11 @@ class FitResult(Generic[PerTarget]):
     path, path_steps : ndarray or None
         ``theta`` at the recorded steps, and those steps.
     feature_names : tuple of str or None
-        X's column names.
+        The name of each entry of ``coef``, such as ``area`` or ``cut[Good]``.
+    levels : dict
+        The levels of each of X's categories, by the column's name. The baseline comes first.
+    dropped_rows : int
+        How many rows were left out under ``missing="drop"``.
     """
 
     theta: Floats
@@ -71,6 +82,8 @@ class FitResult(Generic[PerTarget]):
     path: Floats | None
     path_steps: np.ndarray[Any, np.dtype[np.int_]] | None
     feature_names: tuple[str, ...] | None
+    dropped_rows: int = dataclasses.field(default=0, kw_only=True)
+    _coding: Coding = dataclasses.field(default=Coding(), kw_only=True)
     # Results that were stored in format 1 do not know these.
     _target_names: tuple[str, ...] | None = dataclasses.field(default=None, kw_only=True)
     _objective: FittedObjective | None = dataclasses.field(default=None, kw_only=True)
@@ -96,7 +109,13 @@ class FitResult(Generic[PerTarget]):
     def __getstate__(self) -> dict[str, Any]:
         """Plain values by name, so that stored results outlive changes to this class."""
         objective = self._objective and self._objective._asdict()
-        return {"format": _FORMAT, **vars(self), "_objective": objective}
+        fields = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        return {
+            "format": _FORMAT,
+            **fields,
+            "_objective": objective,
+            "_coding": self._coding.stored(),
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if state["format"] > _FORMAT:
@@ -104,7 +123,20 @@ class FitResult(Generic[PerTarget]):
         fields = {name: value for name, value in state.items() if name != "format"}
         if fields["_objective"]:
             fields["_objective"] = FittedObjective(**fields["_objective"])
+        if "_coding" in fields:
+            fields["_coding"] = Coding.restored(fields["_coding"])
         FitResult.__init__(self, **fields)
+
+    @property
+    def levels(self) -> dict[str, tuple[Level, ...]]:
+        return self._coding.levels()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the result as JSON, from which `fastgd.load` restores it to the last bit.
+
+        An older file is replaced only once the new one has been written in full.
+        """
+        model_file.write(self.__getstate__(), path)
 
     @overload
     def predict(self, X: _Lazy, *, threads: int | None = None) -> Any: ...
@@ -116,7 +148,8 @@ class FitResult(Generic[PerTarget]):
         """Return ``X @ coef + intercept``.
 
         A table's columns are matched by name. One example alone, as a number or as one flat
-        row of several features, gives its prediction alone. Dask data gives a Dask array.
+        row of several features, gives its prediction alone. A Dask array gives a Dask array, and
+        a Dask DataFrame a Dask Series with its index.
 
         >>> import fastgd
         >>> line = fastgd.fit([10, 20, 30], [25, 45, 65])
@@ -126,14 +159,17 @@ class FitResult(Generic[PerTarget]):
         predictions = plain_predictions(X, self.coef, self.intercept)
         return self._model().predict(X, threads) if predictions is None else predictions
 
-    def score(self, X: Any, y: Any = None, *, threads: int | None = None) -> PerTarget:
+    def score(
+        self, X: Any, y: Any = None, sample_weight: Any = None, *, threads: int | None = None
+    ) -> PerTarget:
         """Return R² for each target, in the order in which they were fitted.
 
         R² compares the errors with y's variance about its mean, also if there is no intercept.
         A constant target scores 1 if it is met, and otherwise 0. Tables of features, and of
-        several targets, are matched by name. `Moments` need no ``y``.
+        several targets, are matched by name. `Moments` need no ``y``. A result that was
+        fitted with ``missing="drop"`` leaves out incomplete rows here too.
         """
-        return self._model().score(X, y, threads)
+        return self._model().score(X, y, threads, sample_weight)
 
     def __repr__(self) -> str:
         names = self.feature_names or [f"x{j + 1}" for j in range(len(self.coef))]
@@ -149,10 +185,38 @@ class FitResult(Generic[PerTarget]):
         lines: list[str] = [
             f"  {name:{width}}  {_figures(values)}".rstrip() for name, values in rows
         ]
+        if self.dropped_rows:
+            state += f", {counted(self.dropped_rows, 'row')} dropped"
         return "\n".join([f"FitResult: {how}, {steps}, {state}", *lines])
 
     def _model(self) -> LinearModel:
-        return LinearModel(self.coef, self.intercept, self.feature_names, self._target_names)
+        wanted = self._coding.wanted(self.feature_names, self._target_names)
+        return LinearModel(self.coef, self.intercept, wanted)
+
+
+def load(path: str | os.PathLike[str]) -> FitResult[Any]:
+    """Read a result that `FitResult.save` wrote. Unlike a pickle, the file cannot run code.
+
+    Raises ValueError if it is damaged, is no such file, or comes from a later fastgd.
+    """
+    return restored(model_file.read(path)[0])
+
+
+def restored(state: dict[str, Any]) -> FitResult[Any]:
+    """The result whose fields were read from a file."""
+    result = object.__new__(FitResult)
+    result.__setstate__({"format": _FORMAT, **state})
+    return result
+
+
+def described(data: Data) -> dict[str, Any]:
+    """The fields of a result that tell of the data."""
+    return {
+        "feature_names": data.columns.feature_names,
+        "dropped_rows": data.source.dropped_rows,
+        "_coding": Coding.of(data),
+        "_target_names": data.columns.target_names,
+    }
 
 
 def _figures(values: Any) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fastgd._api.result import FitResult, FittedObjective
+from fastgd._api.result import FitResult, FittedObjective, described
 from fastgd._data.dataset import Data
 from fastgd._kernels.loop import CONVERGED, PAUSED
 from fastgd._kernels.small.fit import ADDED, NO_INTERCEPT, ONES_COLUMN, work_shape
@@ -51,26 +51,24 @@ def fit_arrays(
     if kind == ONES_COLUMN:
         coef = coef.copy()
         coef[0] = 0
-    return FitResult._of(
-        {
-            "theta": theta,
-            "coef": coef,
-            "intercept": intercept,
-            "cost": cost,
-            "cost_history": history,
-            "n_iter": steps,
-            "converged": status == CONVERGED,
-            "alpha": alpha,
-            "method": "gram",
-            "path": None,
-            "path_steps": None,
-            "feature_names": data and data.columns.names,
-            "_target_names": data and data.columns.target_names,
-            "_objective": _fitted_objective(
-                kind != NO_INTERCEPT, solver.l2, bool(data and data.source.weighted)
-            ),
-        }
-    )
+    fields = {
+        "theta": theta,
+        "coef": coef,
+        "intercept": intercept,
+        "cost": cost,
+        "cost_history": history,
+        "n_iter": steps,
+        "converged": status == CONVERGED,
+        "alpha": alpha,
+        "method": "gram",
+        "path": None,
+        "path_steps": None,
+        "feature_names": None,
+        "_objective": _fitted_objective(
+            kind != NO_INTERCEPT, solver.l2, bool(data and data.source.weighted)
+        ),
+    }
+    return FitResult._of(fields | described(data) if data else fields)
 
 
 def fit_small_data(data: Data, solver: Solver, options: RunOptions) -> FitResult[Any] | None:

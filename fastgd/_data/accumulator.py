@@ -1,15 +1,19 @@
 """The R factor of pieces of data that arrive one after another."""
 
 import copy
+import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from fastgd._data.conversion.arrays import NoRows, counted
-from fastgd._data.conversion.tables import find_columns
-from fastgd._data.dataset import ALL, Columns, Data, DataInMemory, Names, Wanted
-from fastgd._data.pieces import Part, combined, r_factor_of, weigh
+from fastgd._data.conversion.arrays import NoRows
+from fastgd._data.conversion.categories import width
+from fastgd._data.conversion.missing import nothing_left
+from fastgd._data.dataset import ALL, Columns, Data, DataInMemory, Wanted
+from fastgd._data.matching import coded, joined, recoded, refuse_unsuitable_text
+from fastgd._data.pieces import Part, combined
 from fastgd._data.sources.r_factor import RFactor
-from fastgd._data.tsqr import compress
+from fastgd._data.tsqr import compress, tsqr
+from fastgd._runtime import memory
 from fastgd._types import Floats
 
 # Compressing costs about n³, so the pieces' factors wait until there are this many of them,
@@ -18,58 +22,83 @@ _MOST_ROWS = 3  # or until their rows number this times n.
 _FEW_NUMBERS = 1 << 15  # So few numbers may wait in any case.
 
 
+class TooManyLevels(ValueError):
+    """The categories have turned out to need more columns than an R factor should have."""
+
+
+class Reduced(NamedTuple):
+    """An R factor, and what its columns stand for."""
+
+    columns: Columns
+    factor: RFactor
+
+
 class Accumulator(NamedTuple):
-    """The R factors of pieces with the same columns. It is immutable, and starts empty."""
+    """The R factors of pieces, all with the same columns. It is immutable, and starts empty."""
 
     columns: Columns | None = None
     parts: tuple[Part[RFactor], ...] = ()
     height: int = 0  # the number of rows in all the factors
+    dropped_rows: int = 0
+    drops_missing: bool = False  # whether any piece was read so
 
-    def plus(self, columns: Columns, part: Part[RFactor], threads: int | None) -> "Accumulator":
-        if self.columns is not None and columns != self.columns:
-            columns, factor = _match(self.columns, columns, part.value)
-            part = Part(part.weight, factor)
-        total = Accumulator(columns, (*self.parts, part), self.height + len(part.value.rows))
+    def plus(self, part: Part[Reduced], threads: int | None) -> "Accumulator":
+        total = self._replace(dropped_rows=self.dropped_rows + part.dropped_rows)
+        if not part.weight:
+            return total
+        (theirs, factor), ours, parts = part.value, self.columns, self.parts
+        columns = theirs if ours is None else _require_room(joined(ours, theirs))
+        if ours is not None and columns.categories != ours.categories:
+            parts = tuple(Part(weight, recoded(own, ours, columns)) for weight, own, _ in parts)
+        total = total._replace(
+            columns=columns,
+            parts=(*parts, Part(part.weight, recoded(factor, theirs, columns))),
+            height=self.height + len(factor.rows),
+        )
         most_rows = max(_MOST_ROWS * columns.n, _FEW_NUMBERS // (columns.n + columns.k))
         if total.height > most_rows or len(total.parts) > _MOST_PARTS:
             return total.compressed(threads)
         return total
 
-    def plus_piece(self, piece: DataInMemory | None) -> "Accumulator":
-        if piece is None:
-            return self
-        return self.plus(piece.columns, weigh(piece, r_factor_of), piece.source.threads)
-
     def plus_all(self, other: "Accumulator", threads: int | None) -> "Accumulator":
-        total = self
-        for part in other.parts:
+        total = self._replace(
+            dropped_rows=self.dropped_rows + other.dropped_rows,
+            drops_missing=self.drops_missing or other.drops_missing,
+        )
+        for weight, factor, _ in other.parts:
             assert other.columns is not None
-            total = total.plus(other.columns, part, threads)
+            total = total.plus(Part(weight, Reduced(other.columns, factor)), threads)
         return total
 
     def compressed(self, threads: int | None) -> "Accumulator":
         """The same data as one factor, with no more rows than it needs."""
         if self.columns is None:
             return self
-        weight, factor = combined(RFactor.merge, self.parts)
+        weight, factor, _ = combined(RFactor.merge, self.parts)
         factor = Data(factor, self.columns).checked(compress, factor, threads)
-        return Accumulator(self.columns, (Part(weight, factor),), len(factor.rows))
+        return self._replace(parts=(Part(weight, factor),), height=len(factor.rows))
 
     def data(self, threads: int | None, wanted: Wanted = ALL) -> Data:
         """The data set. If its columns have names, it gives the ``wanted`` ones."""
-        if self.columns is None:
+        own = self.columns
+        if own is None:
+            if self.dropped_rows:
+                raise nothing_left(self.dropped_rows)
             raise NoRows("There are no rows to fit, or none with any weight. Pass at least one.")
-        columns = self.columns
-        factor = copy.copy(combined(RFactor.merge, self.parts).value)
-        if wanted.features and columns.names:
-            factor = factor.select(range(factor.k), find_columns(columns.names, wanted.features))
-            columns = columns._replace(n=factor.n, names=wanted.features)
-        if wanted.targets and columns.target_names:
-            targets = find_columns(columns.target_names, wanted.targets, "y")
-            factor = factor.select(targets, range(factor.n))
-            columns = columns._replace(k=factor.k, target_names=wanted.targets)
+        factor = combined(RFactor.merge, self.parts).value
+        if wanted.categories is None:
+            refuse_unsuitable_text(own, factor.m)
+        columns = coded(own, intercept=wanted.intercept)
+        if wanted.features and own.names:
+            categories = wanted.categories or {}
+            n = width(wanted.features, categories)
+            columns = columns._replace(n=n, names=wanted.features, categories=categories)
+        if wanted.targets and own.target_names:
+            columns = columns._replace(k=len(wanted.targets), target_names=wanted.targets)
+        factor = copy.copy(recoded(factor, own, columns))
         factor.threads = threads
-        return Data(factor, columns)
+        factor.dropped_rows = self.dropped_rows
+        return Data(factor, columns, self.drops_missing)
 
 
 class Accumulated:
@@ -78,35 +107,26 @@ class Accumulated:
     _accumulator = Accumulator()
 
 
-def merge_and_compress(shares: Floats, factors: Sequence[RFactor]) -> RFactor:
+def reduce_piece(piece: DataInMemory) -> Reduced:
+    _require_room(piece.columns)
+    factor = piece.checked(tsqr, piece.source).standing_for(piece.source)
+    factor.m = piece.source.rows_with_weight()
+    return Reduced(piece.columns, factor)
+
+
+def merge_and_compress(shares: Floats, pieces: Sequence[Reduced]) -> Reduced:
     """One factor for several, with no more rows than it needs, on the calling thread."""
-    return compress(RFactor.merge(shares, factors), 1)
+    columns = _require_room(functools.reduce(joined, (piece.columns for piece in pieces)))
+    factors = [recoded(factor, own, columns) for own, factor in pieces]
+    return Reduced(columns, compress(RFactor.merge(shares, factors), 1))
 
 
-def _match(ours: Columns, theirs: Columns, factor: RFactor) -> tuple[Columns, RFactor]:
-    """The columns of both, and their factor with its columns in our order."""
-    for name, before, now in (("X", ours.n, theirs.n), ("y", ours.k, theirs.k)):
-        if now != before:
-            raise ValueError(
-                f"{name} has {counted(now, 'column')}, but had {before} before. Give every "
-                "piece the same columns, and a single row two dimensions, as X[i : i + 1] has."
-            )
-    targets = [0] if ours.k == 1 else _order("y", ours.k, ours.target_names, theirs.target_names)
-    features = _order("X", ours.n, ours.names, theirs.names)
-    columns = ours._replace(
-        flat=ours.flat and theirs.flat,
-        names=ours.names or theirs.names,
-        target_names=ours.target_names or theirs.target_names,
-    )
-    return columns, factor.select(targets, features)
-
-
-def _order(name: str, width: int, ours: Names, theirs: Names) -> list[int]:
-    if ours is None or theirs is None:
-        return list(range(width))
-    if set(ours) != set(theirs):
-        raise ValueError(
-            f"{name} has the columns {list(theirs)}, but had {list(ours)} before. "
-            "Rename them, or pass an array to match columns by position."
+def _require_room(columns: Columns) -> Columns:
+    if columns.categories and not memory.suits_r_factor(columns.n):
+        name = max(columns.categories, key=lambda name: len(columns.categories[name].levels))
+        raise TooManyLevels(
+            f"With the {len(columns.categories[name].levels):,} levels of X's column {name!r}, "
+            f"there are {columns.n:,} features, which is too many to reduce in one read. Leave "
+            "that column out, or pass the whole table to fastgd.fit with method='auto'."
         )
-    return find_columns(theirs, ours)
+    return columns

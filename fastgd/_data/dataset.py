@@ -5,8 +5,8 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
-from fastgd._data.conversion.arrays import position
-from fastgd._data.conversion.weights import Weights
+from fastgd._data.conversion.arrays import MISSING_REMEDY, position
+from fastgd._data.conversion.categories import NO_CATEGORIES, Categories, feature_names
 from fastgd._data.sources.dense import Dense
 from fastgd._data.sources.in_memory import InMemory
 from fastgd._data.sources.source import Source
@@ -22,15 +22,26 @@ class Columns(NamedTuple):
     n: int
     k: int
     flat: bool  # y has no axis of targets
-    names: Names
+    names: Names  # of a table's own columns, of which a category stands for several features
     target_names: Names
+    categories: Categories = NO_CATEGORIES
+
+    @property
+    def feature_names(self) -> Names:
+        if self.names is None or not self.categories:
+            return self.names
+        return feature_names(self.names, self.categories)
 
 
 class Wanted(NamedTuple):
-    """The names of the columns to take from tables, in order. None takes all, as they stand."""
+    """How to read the data."""
 
-    features: Names = None
+    features: Names = None  # the columns to take from a table, in order, or None for all
     targets: Names = None
+    categories: Categories | None = None  # those of a model, or None for the data's own
+    intercept: bool = True  # whether the model has one, which decides how categories are coded
+    drop_missing: bool = False
+    piece: bool = False  # whether there is more data, which may have other levels
 
 
 ALL = Wanted()
@@ -42,9 +53,10 @@ class Data:
     Its values are not searched for NaN beforehand. Any NaN shows in the sums of the first pass.
     """
 
-    def __init__(self, source: Source, columns: Columns) -> None:
+    def __init__(self, source: Source, columns: Columns, drops_missing: bool = False) -> None:
         self.source = source
         self.columns = columns
+        self.drops_missing = drops_missing
 
     def checked(self, first_pass: Callable[..., Result], *arguments: Any) -> Result:
         """``first_pass(*arguments)``, whose OverflowError becomes a ValueError with the cause."""
@@ -74,27 +86,20 @@ class DataInMemory(Data):
 
     source: InMemory
 
-    def __init__(self, source: InMemory, columns: Columns, weights: Weights | None) -> None:
-        self.source = source
-        self.columns = columns
-        self.weights = weights
+    weight_unit = 1.0
+    """What a weight of 1 in the source was to the caller."""
 
     def cut(self, rows: Any) -> "DataInMemory":
         """The data set of some rows, which are given by a slice or by their indices."""
         source = self.source.cut(rows)
         source.precision = self.source.precision
-        weights = self.weights
-        if weights:
-            weights = weights._replace(values=weights.values[rows], rows=source.rows_with_weight())
-        return DataInMemory(source, self.columns, weights)
+        return DataInMemory(source, self.columns)
 
     def target(self, t: int) -> "DataInMemory":
-        """The data set with only one of the targets."""
+        """The data set with only one of the targets, and with any 0/1 columns as plain ones."""
         source = copy.copy(self.source)
         source.y, source.k = source.y[t : t + 1], 1
-        return DataInMemory(
-            source, self.columns._replace(k=1, flat=True, target_names=None), self.weights
-        )
+        return DataInMemory(source, Columns(source.n, 1, True, self.columns.feature_names, None))
 
     def target_statistics(self) -> Statistics:
         source = self.source
@@ -104,7 +109,7 @@ class DataInMemory(Data):
 
     def check_values(self) -> None:
         y, columns = self.source.y, self.columns
-        check_finite(self.source, "X", columns.names)
+        check_finite(self.source, "X", columns.feature_names)
         check_finite(Dense(y.T, y[:0], None, 1), "y", columns.target_names, flat=columns.flat)
 
 
@@ -112,6 +117,9 @@ def check_finite(source: InMemory, name: str, names: Names, *, flat: bool = Fals
     """Raise ValueError at the first NaN or infinity in the source's matrix."""
     if found := source.first_nonfinite():
         row, column, value = found
-        what = "a missing value (NaN)" if math.isnan(value) else f"an infinite value ({value})"
         where = position((row,) if flat else (row, column), names)
-        raise ValueError(f"{name} has {what} at {where}. Drop those rows or fill them in.")
+        if math.isnan(value):
+            raise ValueError(f"{name} has a missing value (NaN) at {where}. {MISSING_REMEDY}")
+        raise ValueError(
+            f"{name} has an infinite value ({value}) at {where}. Drop those rows or mend them."
+        )

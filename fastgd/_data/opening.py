@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 
 from fastgd._data import pieces
-from fastgd._data.accumulator import Accumulated, Accumulator, merge_and_compress
+from fastgd._data.accumulator import Accumulated, Accumulator, merge_and_compress, reduce_piece
 from fastgd._data.conversion.arrays import FLOAT64
-from fastgd._data.conversion.matrices import read_data
-from fastgd._data.dataset import ALL, Columns, Data, DataInMemory, Names, Wanted
+from fastgd._data.conversion.matrices import as_source, read_data
+from fastgd._data.conversion.missing import unmasked
+from fastgd._data.dataset import ALL, Columns, Data, DataInMemory, Wanted
 from fastgd._data.pieces import is_absent, is_dask
-from fastgd._runtime import timing
+from fastgd._data.sources.frame import Frame
+from fastgd._runtime import memory, timing
 
 _PIECE_BYTES = 1 << 27  # of a memory map at a time, which should stay cached while it is reduced
 
@@ -22,7 +24,10 @@ class Input(abc.ABC):
     """The caller's data, before any of its values have been read. It can be read in two ways."""
 
     columns: Columns
+    """If it is `lazy`, each category counts as one column here, since its levels are not known."""
+
     threads: int | None
+    wanted = ALL
 
     in_pieces = False
     """Whether it may be larger than memory, so that each pass may have to fetch it again."""
@@ -38,15 +43,19 @@ class Input(abc.ABC):
     def reduce(self) -> Accumulator:
         """Its R factor, from one read. It may raise NoRows."""
 
+    def features(self) -> Columns:
+        """The columns with all their levels, which may take a pass to find."""
+        return self.columns
+
     def average(self, function: Callable[[Data], tuple[Any, ...]]) -> tuple[Any, ...]:
         """The weighted mean over the pieces of each value that ``function`` gives, in one pass."""
         return function(self.for_passes())
 
 
 def open_data(X: Any, y: Any, w: Any, threads: int | None, wanted: Wanted = ALL) -> Input:
-    """Open X, y and the weights. Tables give their ``wanted`` columns."""
+    """Open X, y and the weights."""
     if type(X) is type(y) is np.ndarray and w is None:  # spares arrays the tests below
-        return _Arrays(read_data(X, y, w, threads))
+        return _Arrays(read_data(X, y, w, threads, wanted))
     if is_dask(X) or is_dask(y) or is_dask(w):
         return _Dask(X, y, w, threads, wanted)
     if isinstance(X, Accumulated):
@@ -58,14 +67,23 @@ def open_data(X: Any, y: Any, w: Any, threads: int | None, wanted: Wanted = ALL)
     return _Arrays(read_data(X, y, w, threads, wanted))
 
 
-def open_dense(X: Any, y: Any, w: Any, threads: int | None, user: str) -> DataInMemory:
-    """Open arrays or tables, for a function called ``user`` that needs to read any row at will."""
+def open_dense(
+    X: Any, y: Any, w: Any, threads: int | None, wanted: Wanted, user: str
+) -> DataInMemory:
+    """Open arrays or tables as one array, for a function called ``user`` that reads it by rows."""
     if any(map(is_dask, (X, y, w))) or isinstance(X, Accumulated) or hasattr(type(X), "tocsr"):
         raise TypeError(
             f"{user} needs arrays or tables in memory, and not Dask data, sparse data or Moments. "
             "Convert the data first, as with .compute() or .toarray()."
         )
-    return read_data(X, y, w, threads)
+    data = read_data(X, y, w, threads, wanted)
+    table = data.source
+    if isinstance(table.X, Frame):
+        memory.require_array(table.X.shape, user)
+        data.source = as_source(table.take(slice(None)), table.y, table.w, threads)
+        data.source.precision = table.precision
+        data.source.dropped_rows = table.dropped_rows
+    return data
 
 
 def are_small_arrays(X: Any, y: Any) -> bool:
@@ -83,14 +101,15 @@ def are_small_arrays(X: Any, y: Any) -> bool:
 
 
 def map_rows(
-    function: Callable[..., Any], X: Any, n: int, wanted: Names, threads: int | None
+    function: Callable[..., Any], X: Any, n: int, wanted: Wanted, threads: int | None
 ) -> Any:
     """``function(X, threads)``, or for Dask's rows of n columns, the same lazily by blocks."""
-    if not (is_dask(X) and (X.ndim > 1 or X.ndim == n == 1)):
+    columns = len(wanted.features) if wanted.features else n
+    if not (is_dask(X) and (X.ndim > 1 or X.ndim == columns == 1)):
         return function(X, threads)
     from fastgd._data.dask.mapping import map_blocks  # noqa: PLC0415 (needs an extra)
 
-    return map_blocks(functools.partial(function, threads=1), X, wanted)
+    return map_blocks(functools.partial(function, threads=1), X, n, wanted)
 
 
 class _Arrays(Input):
@@ -105,7 +124,8 @@ class _Arrays(Input):
         return self._data
 
     def reduce(self) -> Accumulator:
-        return Accumulator().plus_piece(self._data)
+        empty = Accumulator(drops_missing=self._data.drops_missing)
+        return empty.plus(pieces.weigh(self._data, reduce_piece), self.threads)
 
 
 class _Reduced(Input):
@@ -131,21 +151,22 @@ class _MemoryMap(Input):
 
     def __init__(self, X: Any, y: Any, w: Any, threads: int | None, wanted: Wanted) -> None:
         self._arguments = X, y, w
-        self._wanted = wanted
-        first_x, first_y = X[:1], pieces.cut(y, 0, 1)
-        self.columns = read_data(first_x, first_y, None, 1, wanted).columns
+        self.wanted = wanted
+        first_x, first_y = X[:1], unmasked(pieces.cut(y, 0, 1))
+        self.columns = read_data(first_x, first_y, None, 1, Wanted(targets=wanted.targets)).columns
         self.threads = threads
 
     def for_passes(self) -> Data:
-        return read_data(*self._arguments, self.threads, self._wanted)
+        return read_data(*self._arguments, self.threads, self.wanted)
 
     def reduce(self) -> Accumulator:
-        X, accumulator = self._arguments[0], Accumulator()
+        X, accumulator = self._arguments[0], Accumulator(drops_missing=self.wanted.drop_missing)
         height = max(_PIECE_BYTES // X[:1].nbytes, 4 * self.columns.n)
         for top in range(0, len(X), height):
             with pieces.located(top):
                 rows = (pieces.cut(value, top, top + height) for value in self._arguments)
-                accumulator = accumulator.plus_piece(pieces.read_piece(rows, self.threads))
+                part = pieces.measure(rows, self.threads, self.wanted, reduce_piece)
+                accumulator = accumulator.plus(part, self.threads)
         return accumulator
 
 
@@ -160,18 +181,24 @@ class _Dask(Input):
 
         self._blocks = Blocks(X, y, w, wanted)
         self.columns = self._blocks.columns
+        self.wanted = wanted
         self.threads = threads
 
     def for_passes(self) -> Data:
         from fastgd._data.dask.source import DaskSource  # noqa: PLC0415 (needs an extra)
 
-        return Data(DaskSource(self._blocks, self.threads), self.columns)
+        source = DaskSource(self._blocks, self.threads)
+        return Data(source, self.features(), self.wanted.drop_missing)
 
     def reduce(self) -> Accumulator:
-        whole = self._blocks.reduce(pieces.r_factor_of, merge_and_compress)
-        return Accumulator().plus(self.columns, whole, 1)
+        whole = self._blocks.reduce(reduce_piece, merge_and_compress)
+        return Accumulator(drops_missing=self.wanted.drop_missing).plus(whole, 1)
+
+    def features(self) -> Columns:
+        return self._blocks.settle_levels()
 
     def average(self, function: Callable[[Data], tuple[Any, ...]]) -> tuple[Any, ...]:
+        self._blocks.settle_levels()
         return self._blocks.reduce(function, pieces.average).value
 
 

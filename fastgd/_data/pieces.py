@@ -11,9 +11,7 @@ import numpy as np
 from fastgd._data.conversion.arrays import NoRows
 from fastgd._data.conversion.matrices import NO_TARGETS, read_data
 from fastgd._data.conversion.tables import Named, is_pandas
-from fastgd._data.dataset import DataInMemory
-from fastgd._data.sources.r_factor import RFactor
-from fastgd._data.tsqr import tsqr
+from fastgd._data.dataset import DataInMemory, Wanted
 from fastgd._types import Floats
 
 Value = TypeVar("Value")
@@ -21,39 +19,49 @@ Combine = Callable[[Floats, Sequence[Value]], Value]  # takes shares of the weig
 
 
 class Part(NamedTuple, Generic[Value]):
-    """A value computed from some rows, and their weight, as a fraction that cannot overflow."""
+    """A value computed from some rows, and their weight, as a fraction that cannot overflow.
+
+    If they have no weight, there is no value.
+    """
 
     weight: Fraction
     value: Value
+    dropped_rows: int = 0
 
 
-def read_piece(arguments: Iterable[Any], threads: int | None) -> DataInMemory | None:
-    """X, y and the weights as a data set, or None if it has no rows with any weight."""
+def measure(
+    arguments: Iterable[Any],
+    threads: int | None,
+    wanted: Wanted,
+    function: Callable[[DataInMemory], Value],
+) -> Part[Value]:
+    """`weigh` for a piece of X, y and the weights, which may have no rows."""
     X, y, sample_weight = arguments
     try:
-        return read_data(X, y, sample_weight, threads)
-    except NoRows:
-        return None
+        piece = read_data(X, y, sample_weight, threads, wanted._replace(piece=True, intercept=True))
+    except NoRows as error:
+        return without_rows(error.dropped_rows)
+    return weigh(piece, function)
+
+
+def without_rows(dropped_rows: int) -> Part[Any]:
+    return Part(Fraction(), None, dropped_rows)
 
 
 def weigh(piece: DataInMemory, function: Callable[[DataInMemory], Value]) -> Part[Value]:
     """``function(piece)``, with the piece's total weight in the caller's units."""
-    unit = piece.weights.unit if piece.weights else 1.0
-    return Part(Fraction(piece.source.weight) * Fraction(unit), function(piece))
-
-
-def r_factor_of(piece: DataInMemory) -> RFactor:
-    factor = piece.checked(tsqr, piece.source).standing_for(piece.source)
-    factor.m = piece.weights.rows if piece.weights else piece.source.m
-    return factor
+    value, source = function(piece), piece.source
+    return Part(Fraction(source.weight) * Fraction(piece.weight_unit), value, source.dropped_rows)
 
 
 def combined(combine: Combine[Value], parts: Sequence[Part[Value]]) -> Part[Value]:
+    dropped_rows = sum(part.dropped_rows for part in parts)
+    parts = [part for part in parts if part.weight] or parts[:1]
     if len(parts) == 1:
-        return parts[0]
+        return parts[0]._replace(dropped_rows=dropped_rows)
     weight = sum((part.weight for part in parts), Fraction())
     shares = np.array([part.weight / weight for part in parts], float)
-    return Part(weight, combine(shares, [part.value for part in parts]))
+    return Part(weight, combine(shares, [part.value for part in parts]), dropped_rows)
 
 
 def average(shares: Floats, values: Sequence[tuple[Any, ...]]) -> tuple[Any, ...]:

@@ -13,6 +13,9 @@ from pathlib import Path
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield a path to write to, which takes the place of ``path`` if the context succeeds."""
     target = Path(os.path.realpath(path))
+    if os.path.exists(path) and not os.path.isfile(path):  # a pipe or a device must stay one
+        yield Path(path)
+        return
     try:
         if target.exists() and not os.access(target, os.W_OK):
             raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))

@@ -26,11 +26,14 @@ DASK_PASS = 20_000_000  # the least that a pass through Dask's scheduler takes
 DUAL_SETUP = 400_000  # Python's part in changing to the dual variables and back
 CONJUGATE_GRADIENT_STEP = 100_000  # Python's part in each step
 
+FREE_GRAM_COLUMNS = 12  # up to this many, the Gram matrix's arithmetic hides behind the reading
+
 _MEMORY_BYTES_PER_NS = 30
 _CACHE_BYTES_PER_NS = 50
 _CACHE_BYTES = 8 << 20
 _MULTIPLICATIONS_PER_NS = 7.5 * LANES  # in the Gram kernel
 _NUMPY_NUMBERS_PER_NS = 2
+_TABLE_CODE = 0.7  # looking up or adding to the entry that one code picks out
 _SPARSE_ENTRY, _SPARSE_ROW, _SPARSE_PRODUCT = 1.5, 4.0, 0.7
 
 # Small data, on which Python's overheads would outweigh the work.
@@ -68,6 +71,17 @@ def dense_pass(m: int, n: int, itemsize: int) -> float:
 def dense_gram(m: int, columns: int) -> float:
     """The arithmetic for the Gram matrix of an array, beyond reading it."""
     return m * (columns + LANES) ** 2 / 2 / _MULTIPLICATIONS_PER_NS
+
+
+def table_pass(m: int, n: int, numbers: int, categories: int) -> float:
+    """A fused pass over a table whose columns stand for n features, for one target."""
+    return dense_pass(m, numbers + categories, 8) + 2 * m * categories * _TABLE_CODE + 10 * n
+
+
+def table_gram(m: int, n: int, numbers: int, categories: int) -> float:
+    """The Gram matrix of such a table, beyond one pass."""
+    per_row = categories * (numbers / LANES + categories / 2) * _TABLE_CODE
+    return dense_gram(m, numbers) + m * per_row + 2 * n**2
 
 
 def sparse_pass(m: int, n: int, entries: int) -> float:

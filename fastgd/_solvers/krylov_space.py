@@ -71,7 +71,7 @@ class KrylovSpace:
             for _ in range(2):
                 before = norm(vector)[0]
                 theta[:, 1:] = vector
-                vector -= basis.fused(Pass(theta, None, None, None))[:, 2:]
+                vector -= basis.fused(Pass(theta, None, None))[:, 2:]
                 if norm(vector)[0] >= _MUCH_LOST * before:
                     break
             else:

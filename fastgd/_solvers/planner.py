@@ -11,6 +11,7 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
+from fastgd._data.accumulator import TooManyLevels
 from fastgd._data.dataset import Data
 from fastgd._data.opening import Input
 from fastgd._data.sources.source import Source
@@ -63,7 +64,12 @@ def read(given: Input, method: str = "auto") -> Data:
         memory.require_r_factor(given.columns.n, "method='gram'", "Use method='auto' or 'fused'.")
     elif not memory.suits_r_factor(given.columns.n):
         return given.for_passes()
-    return given.reduce().data(given.threads)
+    try:
+        return given.reduce().data(given.threads, given.wanted)
+    except TooManyLevels:
+        if method == "gram":
+            raise
+    return given.for_passes()
 
 
 def read_for_one_pass(given: Input) -> Data:

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from fastgd._data.accumulator import Accumulator
+from fastgd._data.accumulator import Accumulator, reduce_piece
 from fastgd._data.dataset import Data, DataInMemory
+from fastgd._data.pieces import weigh
 from fastgd._data.sources.dense import Dense
 from fastgd._data.sources.in_memory import InMemory
 from fastgd._data.sources.reduction import run_tasks
@@ -68,7 +69,9 @@ class Windows(RowSets):
         for stop in chosen + 1:
             if _LONG < stop <= self._window:
                 piece = data.cut(slice(reached, stop))
-                earlier, reached = earlier.plus_piece(piece if piece.source.weight else None), stop
+                if piece.source.weight:
+                    earlier = earlier.plus(weigh(piece, reduce_piece), data.source.threads)
+                reached = stop
                 yield earlier.data(data.source.threads)
             else:
                 yield data.cut(slice(max(stop - self._window, 0), stop))

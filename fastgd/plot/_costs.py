@@ -40,7 +40,14 @@ def rates(
     By default the rates run from far below the largest stable one to just above it.
     """
     if alphas is None:
-        shared = {"fit_intercept", "standardize", "l2", "sample_weight", "threads"} & set(options)
+        shared = {
+            "fit_intercept",
+            "standardize",
+            "l2",
+            "sample_weight",
+            "missing",
+            "threads",
+        } & set(options)
         limit = fastgd.learning_rate(X, **{name: options[name] for name in shared}).limit
         alphas = [float(f"{share * limit:.2g}") for share in (0.003, 0.03, 0.3, 0.9, 1.06)]
     start = fastgd.fit(X, y, 1.0, 0, **options).cost

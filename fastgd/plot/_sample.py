@@ -7,7 +7,8 @@ import numpy as np
 from fastgd._api.moments import Moments
 from fastgd._api.result import FitResult
 from fastgd._data.conversion.matrices import read_data
-from fastgd._data.dataset import Wanted
+from fastgd._data.conversion.tables import Named
+from fastgd._data.dataset import Data, Wanted
 from fastgd._data.extremes import extreme_rows
 from fastgd._data.opening import open_data
 from fastgd._data.sources.in_memory import InMemory
@@ -31,12 +32,19 @@ class Sample:
         self, X: Any, y: Any, result: FitResult | None = None, weights: Any = None
     ) -> None:
         known = result.feature_names if result else None
+        wanted = result._coding.wanted(known) if result else Wanted(categories={})
         X, whole = X if isinstance(X, Excerpt) else (X, None)
-        data = read_data(X, y, weights, None, Wanted(known))
-        self._source = source = data.source
-        self.data = data if whole is None else open_data(whole, None, None, None).for_passes()
+        data = read_data(X, y, weights, None, wanted)
+        source = data.source
+        if source.dropped_rows:
+            assert source.w is not None
+            source = source.cut(np.flatnonzero(source.w))
+        self._source = source
+        self.data: Data = data
+        if whole is not None:
+            self.data = open_data(whole, None, None, None, wanted).for_passes()
         self.has_weights = weights is not None
-        self.names = data.columns.names or known
+        self.names = data.columns.feature_names or known
         if source.k > 1:
             raise ValueError(f"A picture shows one target, but y has {source.k}. Fit one column.")
         if result is not None and result.coef.size != source.n:
@@ -52,8 +60,8 @@ class Sample:
             others = others[~np.isin(others, extremes)][: _MOST_POINTS - len(extremes)]
             self.rows = np.union1d(extremes, others)
         self.y = source.y[0, self.rows].astype(float)
-        if len(self.y) < self.data.source.m:
-            self.note = f" ({len(self.y):,} of {self.data.source.m:,} rows, with the extremes)"
+        if len(self.y) < (total := source.m if whole is None else whole.rows):
+            self.note = f" ({len(self.y):,} of {total:,} rows, with the extremes)"
         self.x_name = self.names[-1] if self.names else "x"
         self.y_name = data.columns.target_names[0] if data.columns.target_names else "y"
         self.one_feature = source.n == 1 or (source.n == 2 and self.data.source.starts_with_ones())
@@ -66,21 +74,25 @@ class Sample:
         return self._source.take(self.rows, slice(n - 1, n))[:, 0].astype(float)
 
     def predictions(self, result: FitResult) -> Floats:
-        return result.predict(self._source.X[self.rows]).reshape(-1)
+        return _predictions(result, self._source, self.rows)
 
     def line(self, theta: Floats, x: Floats) -> Floats:
         """The predictions of ``theta``, whose last entry is the feature's slope."""
         return theta.ravel()[:-1].sum() + theta.ravel()[-1] * x
 
 
+def _predictions(result: FitResult, source: InMemory, rows: Any) -> Floats:
+    return result.predict(Named(source.X[rows], None)).reshape(-1)
+
+
 def _extremes(source: InMemory, result: FitResult | None) -> Numbers:
     """The rows at the ends of every axis that a picture of this data can have."""
 
     def among(rows: slice | Numbers) -> Numbers:
-        y, X = source.y[0, rows], source.X[rows]
+        y = source.y[0, rows]
         if result is None:
             return extreme_rows([y, source.take(rows, slice(-1, None))[:, 0]])
-        predictions = result.predict(X).reshape(-1)  # with one feature, they stand for it
+        predictions = _predictions(result, source, rows)  # with one feature, they stand for it
         with np.errstate(all="ignore"):  # a run may have been left to diverge
             return extreme_rows([y, predictions, y - predictions])
 

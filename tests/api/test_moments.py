@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 import fastgd
 from fastgd import Moments
-from fastgd._data.accumulator import Accumulator
+from fastgd._data.accumulator import reduce_piece
 from tests import reference
 from tests.cases import assert_close, problem, stable_rate, weights
 from tests.runtime.test_memory import extra_bytes
@@ -263,12 +263,12 @@ def test_a_memory_map_is_read_once(mapped, monkeypatch):
     y = X @ [1, 2, 3] + 1e-5 * y  # near enough to perfect that a fit in memory looks again
     path, history = reference.descend(X, y, 0.3, 300, sample_weight=w)
 
-    def read_and_erase(accumulator, piece, read=Accumulator.plus_piece):
-        accumulator = read(accumulator, piece)
+    def read_and_erase(piece):
+        reduced = reduce_piece(piece)
         piece.source.X[:] = np.nan
-        return accumulator
+        return reduced
 
-    monkeypatch.setattr(Accumulator, "plus_piece", read_and_erase)
+    monkeypatch.setattr("fastgd._data.opening.reduce_piece", read_and_erase)
     result = fastgd.fit(X, y, 0.3, 300, sample_weight=w)
     assert np.isnan(X).all()
     assert_close(result.theta, path[-1])

@@ -54,6 +54,16 @@ def test_moments(path):
             assert_close(moments.fit().theta, expected["theta"], 1e-5)
 
 
+@samples("categories_moments")
+def test_moments_with_categories(path):
+    versions, expected = opened(path)
+    for moments in versions:
+        assert moments.rows == expected["rows"]
+        result = moments.update(pd.DataFrame({"town": ["ash"], "x": [0]}), [1]).fit()
+        assert_close(result.theta, expected["theta"])
+        assert (result.levels, result.dropped_rows) == ({"town": ("ash", "elm")}, 1)
+
+
 @samples("learning_rate")
 def test_a_learning_rate(path):
     rates, expected = opened(path)
@@ -66,6 +76,19 @@ def test_a_divergence_error(path):
     for error in errors:
         assert {"limit": error.limit, "n_iter": error.result.n_iter} == expected
         assert f"{error.limit:.4g}" in str(error)
+
+
+def test_a_model_file():
+    for path in (paths := sorted(STORED.glob("*/model*.json"))):
+        result, expected = (
+            fastgd.load(path),
+            json.loads(path.with_name("expected.json").read_text()),
+        )
+        for name, value in expected[path.stem].items():
+            np.testing.assert_array_equal(getattr(result, name), value, name)
+        rows = pd.DataFrame({"town": ["elm", None], "x": [3, 3]})
+        np.testing.assert_allclose(result.predict(rows), [12, np.nan])
+    assert paths
 
 
 @samples("fits")

@@ -86,8 +86,10 @@ def test_shapes_are_as_in_memory(shape, targets):
     lazy, expected = da.from_array(x, 4000), fastgd.fit(x, y)
     result = fastgd.fit(lazy, da.from_array(y, 5000))
     assert_close(result.theta, expected.theta)
-    for predictions in map(result.predict, (lazy, dd.from_dask_array(lazy))):
-        assert isinstance(predictions, da.Array)
+    frame_kind = dd.DataFrame if targets else dd.Series
+    for given, kind in ((lazy, da.Array), (dd.from_dask_array(lazy), frame_kind)):
+        predictions = result.predict(given)
+        assert isinstance(predictions, kind)
         assert predictions.shape[1:] == targets
         assert_close(predictions.compute(), expected.predict(x), scale=1e-3)  # some are near 0
 
@@ -232,7 +234,7 @@ def test_errors_say_where():
         ),
         (lambda: fastgd.fit(da.ones((0, 2)), da.ones(0)), "no rows"),
         (lambda: fastgd.fit(in_parts(3)[0], FRAME["y"][::-1]), "different indexes"),
-        (lambda: fastgd.fit(in_parts(3)[0].assign(d="text"), Y), "column 'd' must hold real"),
+        (lambda: fastgd.fit(in_parts(3)[0].assign(d=1j), Y), "column 'd' must hold real"),
         (lambda: fastgd.fit(X, Y).predict(da.ones((9, 2))), r"shape \(rows, 3\)"),
         (lambda: fastgd.fit(*columns(FRAME)[:2]).predict(in_parts(3)[0][["a"]]), "lacks"),
     ],

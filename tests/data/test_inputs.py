@@ -130,7 +130,7 @@ def test_nan_and_infinity_are_located(call, bad, m, n, row):
         ({"X": X + 1j}, TypeError, "X .* complex"),
         ({"y": Y.astype(str)}, TypeError, "y .* text"),
         ({"y": np.array([1, 2, "3", 4], object)}, TypeError, "text at row 2: '3'"),
-        ({"y": [1, None, 3, 4]}, ValueError, "y has a missing value at row 1"),
+        ({"y": [1, None, 3, 4]}, ValueError, "y has a missing value .*at row 1"),
         ({"y": None}, TypeError, "y .* None"),
         ({"X": np.arange(4).astype("M8[D]")}, TypeError, "dates"),
         ({"X": [datetime.date(2020, 1, 1)] * 4}, TypeError, "a date at row 0"),

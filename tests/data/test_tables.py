@@ -71,9 +71,11 @@ ZIP_CODES = [10001, 94110, 60601, 10001]
     ids=lambda given: type(given).__name__,
 )
 def test_categories_are_never_taken_for_quantities(given):
-    for call in (lambda: fastgd.fit(given, Y[:4]), lambda: fastgd.fit(X[:, 0], Y).predict(given)):
-        with pytest.raises(TypeError, match=r"categories.* 0/1 columns"):
-            call()
+    result = fastgd.fit(given, [1, 7, 5, 3])
+    assert_close(result.predict(given), [2, 7, 5, 2])
+    assert len(result.coef) == 2
+    with pytest.raises(TypeError, match="holds categories, where the model has numbers"):
+        fastgd.fit(X[:, 0], Y).predict(given)
 
 
 def test_a_null_in_a_dictionary_is_a_missing_value():

@@ -46,7 +46,12 @@ def fenced(request, monkeypatch):
     def zeros(*shape, dtype=float):
         return fence(np.zeros(shape, dtype))
 
-    for module in ("_data.sources.reduction", "_data.linalg", "_solvers.oracles"):
+    for module in (
+        "_data.sources.reduction",
+        "_data.sources.table",
+        "_data.linalg",
+        "_solvers.oracles",
+    ):
         monkeypatch.setattr(f"fastgd.{module}.aligned_zeros", zeros)
     monkeypatch.setattr(
         "fastgd._data.sources.dense.padded",

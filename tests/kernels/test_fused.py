@@ -31,10 +31,10 @@ def check(source, X, k, fenced, *, optional):
     theta, shift, y, w = map(fenced, operands(m, n, k))
     residuals = fenced(np.zeros((k, m)))
     if optional:
-        request = Pass(theta, shift, y, w, residuals)
+        source.w, request = w, Pass(theta, shift, y, True, residuals)
         r, sums = expected(X, theta, shift, y, w)
     else:
-        request = Pass(theta, None, None, None)
+        request = Pass(theta, None, None)
         r, sums = residuals, expected(X, theta, 0, 0, np.ones(m))[1]
     assert_close(source.fused(request), sums, 1e-12, scale=m * n)
     assert_close(residuals, r, 1e-12, scale=n)

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import fastgd
-from fastgd._kernels import codes
 from fastgd._kernels.loop import CONVERGED, PAUSED
 from fastgd._kernels.small.descent import Descent
 from fastgd._kernels.small.fit import ADDED, AUTO, work_shape
@@ -54,13 +53,3 @@ def test_groups_and_windows(fenced, monkeypatch, n, noise):
     fits = fastgd.fit_rolling(X[:45], y[:45], 18, threads=1)
     expected = [reference.least_squares(X[i : i + 18], y[i : i + 18]) for i in range(28)]
     assert_close(fits.theta[17:], expected)
-
-
-def test_numbering_stops_when_it_has_no_room_and_goes_on_with_more(fenced):
-    words = fenced(np.array([[1, 2], [2, 1], [1, 2], [1, 3], [2, 1], [0, 0]], np.uint32))
-    found, firsts = fenced(np.zeros(6, np.int32)), fenced(np.zeros(4, np.intp))
-    table = fenced(np.full((4, 2), -1))
-    assert codes.number_rows(words, 0, 0, table, firsts[:2], found) == (3, 2)
-    assert codes.number_rows(words, 3, 2, fenced(np.full((8, 2), -1)), firsts, found) == (6, 4)
-    assert found.tolist() == [0, 1, 0, 2, 1, 3]
-    assert firsts.tolist() == [0, 1, 3, 5]

@@ -8,17 +8,22 @@ from fastgd._types import Numbers
 
 FLOAT64 = np.dtype(np.float64)
 _READ_IN_PLACE = frozenset(np.dtype(code) for code in "fdbhilqBHILQ")
+MISSING_REMEDY = 'Fill it in, or fit with missing="drop" to leave such rows out.'
+_TEXT_REMEDY = "Convert it to numbers or, to fit it as categories, make it a column of a table X"
 _NOT_REAL = {
     "c": "complex numbers. Pass the real and imaginary parts as separate columns",
     "M": "dates. Convert them to numbers, such as days since the first",
     "m": "durations. Divide them by a unit, such as np.timedelta64(1, 's')",
     "V": "records. Pass np.lib.recfunctions.structured_to_unstructured(records)",
-    **dict.fromkeys("SUT", "text. Convert it to numbers, or encode categories as 0/1 columns"),
+    **dict.fromkeys("SUT", f"text. {_TEXT_REMEDY}"),
 }
 
 
 class NoRows(ValueError):
     """There is nothing to fit: an error for a whole data set, but not for a piece of one."""
+
+    dropped_rows = 0
+    """How many rows there were that lack a value."""
 
 
 def precision_of(dtype: Any) -> float:
@@ -69,9 +74,7 @@ def as_array(value: Any, name: str) -> Numbers:
         raise TypeError(f"{name} must be an array of numbers, but is None.")
     if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
         first = np.unravel_index(np.argmax(value.mask), value.shape)
-        raise ValueError(
-            f"{name} has a masked entry at {position(first)}. Drop those rows or fill them in."
-        )
+        raise ValueError(f"{name} has a masked entry at {position(first)}. {MISSING_REMEDY}")
     if getattr(value, "requires_grad", None) is True:
         value = value.detach()
     try:
@@ -84,23 +87,31 @@ def as_array(value: Any, name: str) -> Numbers:
         raise ValueError(f"{name} must have rows of equal length ({error})") from None
 
 
+def is_null(item: Any) -> bool:
+    """Whether it is None, or pandas' NA."""
+    return item is None or type(item).__name__ == "NAType"
+
+
 def _from_objects(array: Numbers, name: str) -> Numbers:
-    """``array.astype(float)``, which by itself would parse text and turn None into NaN."""
+    """``array.astype(float)``, which by itself would parse text, and refuse pandas' NA."""
     odd = {kind for kind in set(map(type, array.flat)) if not _is_real(kind)}
     if not odd:
         return array.astype(np.float64)
     if array.ndim == 0:
         raise TypeError(f"{name} must be an array of numbers, not {type(array.item()).__name__}.")
-    index, item = next(entry for entry in np.ndenumerate(array) if type(entry[1]) in odd)
-    if item is None or type(item).__name__ == "NAType":
-        raise ValueError(
-            f"{name} has a missing value at {position(index)}. Drop those rows or fill them in."
-        )
-    found = "text" if isinstance(item, str) else f"a {type(item).__name__}"
-    raise TypeError(
-        f"{name} must hold real numbers, but has {found} at {position(index)}: {item!r:.40}. "
-        "Convert it to numbers, or encode categories as 0/1 columns."
-    )
+    numbers = array.copy()
+    for index, item in np.ndenumerate(array):
+        if is_null(item):
+            numbers[index] = np.nan
+        elif type(item) in odd:
+            found, remedy = f"a {type(item).__name__}", "Convert it to numbers, or leave it out"
+            if isinstance(item, str):
+                found, remedy = "text", _TEXT_REMEDY
+            raise TypeError(
+                f"{name} must hold real numbers, but has {found} at {position(index)}: "
+                f"{item!r:.40}. {remedy}."
+            )
+    return numbers.astype(np.float64)
 
 
 def _is_real(kind: type) -> bool:

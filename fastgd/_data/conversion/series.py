@@ -1,50 +1,97 @@
-"""One column of a pandas, Polars or Arrow table, whose type may mean more than its values."""
+"""One column of numbers in a pandas, Polars or Arrow table."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastgd._data.conversion.arrays import as_array
+from fastgd._data.conversion.arrays import as_array, as_numbers, precision_of
+from fastgd._runtime import arrow
 from fastgd._types import Numbers
 
+SHORT = 1024  # rows; a column or a chunk with fewer is quicker to copy than to describe
 
-def series_values(value: Any, name: str, *, feature: bool) -> Numbers:
-    """A column, or anything else that is array-like, as an array.
+# Arrow's formats for numbers, and NumPy's names for them.
+_ARROW_NUMBERS = {
+    b"g": "f8",
+    b"f": "f4",
+    b"e": "f2",
+    b"b": "bool",
+    b"l": "i8",
+    b"i": "i4",
+    b"s": "i2",
+    b"c": "i1",
+    b"L": "u8",
+    b"I": "u4",
+    b"S": "u2",
+    b"C": "u1",
+}
 
-    NumPy's conversion would turn the labels of categories, and the storage behind Arrow's
-    extension types, into plain numbers. It would also fill in the nulls of a dictionary.
-    """
+
+class NumberColumn(NamedTuple):
+    """Numbers where they lie, in one or more arrays."""
+
+    chunks: list[Numbers]
+    precision: float = 0.0  # of the caller's own type: see `precision_of`
+    present: Numbers | None = None  # which rows are not null, if any are. Those hold anything
+
+
+def library_of(value: Any) -> str:
+    return type(value).__module__.partition(".")[0]
+
+
+def unwrapped(value: Any) -> Any:
+    """The Arrow array behind a pandas column, if it has one. Anything else stays as it is."""
     dtype = getattr(value, "dtype", None)
-    if isinstance(dtype, np.dtype):
+    if getattr(dtype, "storage", None) == "pyarrow":
+        return getattr(value, "array", value).__arrow_array__()
+    return value
+
+
+def read_numbers(value: Any, name: str) -> NumberColumn:
+    """A table's column, without a copy if its library allows that."""
+    value = unwrapped(value)
+    if len(value) >= SHORT and library_of(value) != "pandas" and not _is_polars_object(value):
+        kind, chunks = arrow.export(value, _ARROW_NUMBERS) or (b"", [])
+        if 0 < len(chunks) <= len(value) // SHORT:
+            dtype = np.dtype(_ARROW_NUMBERS[kind])
+            arrays = [as_numbers(chunk.values(dtype), name) for chunk in chunks]
+            return NumberColumn(arrays, precision_of(dtype), _present(chunks))
+    values = series_values(value, name)
+    if values.ndim != 1:
+        raise TypeError(f"{name} is nested. Give each number a column.")
+    return NumberColumn([as_numbers(values, name)], precision_of(values.dtype))
+
+
+def series_values(value: Any, name: str) -> Numbers:
+    """A column, or anything else that is array-like, as one array. A null becomes NaN or None.
+
+    NumPy's conversion would turn the storage behind Arrow's extension types into plain numbers. It
+    would also fill in the nulls of a dictionary.
+    """
+    if isinstance(getattr(value, "dtype", None), np.dtype):
         return as_array(value, name)
-    library = type(value).__module__.partition(".")[0]
+    value = unwrapped(value)
+    library = library_of(value)
     if library == "polars":
         return value.to_numpy()  # ten times as quick as np.asarray
-    if hasattr(dtype, "pyarrow_dtype"):  # pandas, on top of Arrow
-        value, library = getattr(value, "array", value).__arrow_array__(), "pyarrow"
-    categorical = getattr(dtype, "name", None) == "category"
     if library == "pyarrow" and hasattr(value, "null_count"):
         if hasattr(value.type, "extension_name") and value.type.extension_name != "arrow.bool8":
             raise TypeError(
                 f"{name} must hold real numbers, but holds {value.type.extension_name}. "
                 "Convert it to numbers, or leave it out."
             )
-        if categorical := hasattr(value.type, "index_type"):
+        if hasattr(value.type, "index_type"):
             value = value.cast(value.type.value_type)
-    values = as_array(value, name)
-    if categorical and feature:
-        _refuse_categories(values, name)
-    return values
+    return as_array(value, name)
 
 
-def _refuse_categories(labels: Numbers, name: str) -> None:
-    missing = (labels != labels) | np.array([label is None for label in labels], bool)
-    if missing.any():
-        raise ValueError(
-            f"{name} has a missing value at row {missing.argmax()}. "
-            "Drop those rows or fill them in."
-        )
-    raise TypeError(
-        f"{name} must hold real numbers, but holds categories. Encode them as 0/1 columns or, "
-        "if their labels are quantities, convert them to a numeric type."
-    )
+def _is_polars_object(value: Any) -> bool:
+    """Whether it holds Python's objects, which Polars cannot export."""
+    return type(getattr(value, "dtype", None)).__name__ == "Object"
+
+
+def _present(chunks: list[arrow.Chunk]) -> Numbers | None:
+    if not any(chunk.null_count for chunk in chunks):
+        return None
+    parts = [np.ones(c.length, bool) if (own := c.present()) is None else own for c in chunks]
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)

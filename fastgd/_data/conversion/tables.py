@@ -7,16 +7,33 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastgd._data.conversion.arrays import as_numbers, precision_of
-from fastgd._data.conversion.series import series_values
-from fastgd._types import Floats, Numbers
+from fastgd._data.conversion.categories import MOST_LEVELS, Categories
+from fastgd._data.conversion.labels import Encoded, factorize, holds_labels, is_categorical
+from fastgd._data.conversion.series import SHORT, NumberColumn, library_of, read_numbers
+from fastgd._types import Floats
+
+_FEW_NUMBERS = 1 << 17  # so few are quicker to copy, and an array of them may be small data
 
 
 class Named(NamedTuple):
-    """An array or sparse matrix, with what is known of the columns that it was made from."""
+    """An array, a sparse matrix or `TableColumns`, with what is known of its columns."""
 
     values: Any
     names: tuple[str, ...] | None
     precision: Floats | float = 0.0  # of each column's own type, or of all: see `precision_of`
+
+
+class TableColumns(NamedTuple):
+    """A table's columns, before the levels of those that hold labels have been settled."""
+
+    columns: Sequence[NumberColumn | Encoded]
+    shape: tuple[int, int]
+    ndim: int = 2
+
+
+def is_read_in_place(m: int, n: int) -> bool:
+    """Whether m rows of n columns of numbers are better read column by column than as a copy."""
+    return m * n > _FEW_NUMBERS and m >= max(SHORT, n)
 
 
 def column_labels(value: Any) -> list[Any] | None:
@@ -28,6 +45,12 @@ def column_labels(value: Any) -> list[Any] | None:
         if hasattr(kind, attribute):
             return list(getattr(value, attribute))
     return None
+
+
+def only_column(value: Any) -> Any:
+    """The column of a table that has just one. Anything else stays as it is."""
+    labels = column_labels(value)
+    return value[labels[0]] if labels is not None and len(labels) == 1 else value
 
 
 def series_name(value: Any) -> tuple[str] | None:
@@ -57,36 +80,68 @@ def select(table: Any, labels: list[Any], names: Sequence[str], name: str = "X")
     return table[wanted] if is_pandas(table) else table.select(wanted)
 
 
+def is_row(value: Any, names: Sequence[str]) -> bool:
+    """Whether it is a pandas series that is a row with these columns, and not one of them."""
+    return is_pandas(value) and value.ndim == 1 and (len(names) > 1 or names[0] in value.index)
+
+
 def select_from_series(value: Any, names: Sequence[str]) -> Any:
     """The same for a series, which is a pandas row, or else a column."""
-    if is_pandas(value) and (len(names) > 1 or names[0] in value.index):
+    if is_row(value, names):
         row = select(value, list(value.index), names)
         return row if len(names) > 1 else row.iloc[0]
     own = series_name(value)
     return value if own is None else select(value, list(own), names)
 
 
-def read_table(table: Any, labels: list[Any], name: str) -> Named:
-    """The table as a matrix: its own memory if that is one array, and otherwise a copy."""
+def read_table(table: Any, labels: list[Any], name: str, categories: Categories | None) -> Named:
+    """The table as one array, if it is that already, and otherwise as its columns.
+
+    Those that are named in ``categories`` are read as labels or, if it is None, all that hold any.
+    """
     names = tuple(map(str, labels))
+    refuse_repeated(names, name)
+    if is_pandas(table) and not categories and _suits_one_array(table):
+        return Named(as_numbers(table.to_numpy(), name), names, _precisions(table.dtypes))
+    if is_pandas(table):
+        given = [column for _, column in table.items()]
+    else:
+        given = table.get_columns() if _is_polars(table) else [table[label] for label in labels]
+    return read_columns(given, names, len(table), name, categories)
+
+
+def read_columns(
+    given: Sequence[Any], names: tuple[str, ...], m: int, name: str, categories: Categories | None
+) -> Named:
+    columns: list[NumberColumn | Encoded] = []
+    for label, column in zip(names, given, strict=True):
+        title = f"{name}'s column {label!r}"
+        if holds_labels(column) if categories is None else label in categories:
+            columns.append(factorize(column, title, MOST_LEVELS))
+        elif name == "X" and is_categorical(column):
+            raise TypeError(
+                f"{title} holds categories, where the model has numbers. If its labels are "
+                "quantities, convert it to a numeric type."
+            )
+        else:
+            columns.append(read_numbers(column, title))
+    return Named(TableColumns(columns, (m, len(columns))), names)
+
+
+def refuse_repeated(names: Sequence[str], name: str) -> None:
     if len(set(names)) < len(names):
         repeated = [text for text, count in Counter(names).items() if count > 1]
         raise ValueError(f"{name} has more than one column called {repeated[0]!r}. Rename one.")
-    if is_pandas(table):
-        dtypes = table.dtypes.to_numpy()
-        if all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in set(dtypes)):
-            return Named(as_numbers(table.to_numpy(), name), names, _precisions(dtypes))
-    given = table.get_columns() if _is_polars(table) else [table[label] for label in labels]
-    columns, dtypes = [], []
-    for label, column in zip(labels, given, strict=True):
-        title = f"{name}'s column {label!r}"
-        values = series_values(column, title, feature=name == "X")
-        if values.ndim != 1:
-            raise TypeError(f"{title} is nested. Give each number a column.")
-        dtypes.append(values.dtype)
-        columns.append(as_numbers(values, title))
-    matrix: Numbers = np.array(columns).T if columns else np.empty((len(table), 0))
-    return Named(matrix, names, _precisions(dtypes))
+
+
+def _suits_one_array(frame: Any) -> bool:
+    """Whether a pandas frame holds plain numbers, which are one array or may as well be copied."""
+    if not all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in set(frame.dtypes)):
+        return False
+    if not is_read_in_place(*frame.shape):
+        return True
+    head = frame.iloc[:2]
+    return np.may_share_memory(head.to_numpy(), head.to_numpy())
 
 
 def _precisions(dtypes: Any) -> Floats | float:
@@ -112,4 +167,4 @@ def is_pandas(value: Any) -> bool:
 
 
 def _is_polars(value: Any) -> bool:
-    return type(value).__module__.startswith("polars")
+    return library_of(value) == "polars"

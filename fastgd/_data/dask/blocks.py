@@ -14,10 +14,13 @@ from fastgd._data import pieces
 from fastgd._data.conversion import tables
 from fastgd._data.conversion.arrays import NoRows
 from fastgd._data.conversion.matrices import check_lengths, read_data
-from fastgd._data.dask.columns import is_frame, one_row, selected, whole_rows
+from fastgd._data.conversion.missing import nothing_left
+from fastgd._data.dask.columns import is_frame, may_hold_labels, one_row, selected, whole_rows
 from fastgd._data.dask.graph import Graph, Task
 from fastgd._data.dataset import ALL, Columns, DataInMemory, Wanted
+from fastgd._data.matching import coded, joined, refuse_unsuitable_text
 from fastgd._data.pieces import Combine, Part, Value, is_absent, is_dask
+from fastgd._types import Floats
 
 _FAN_IN = 8  # parts that one task merges
 
@@ -48,6 +51,8 @@ class Blocks:
         y = selected(y, wanted.targets, "y")
         X, y, _ = arguments = [whole_rows(v) if is_dask(v) else v for v in (X, y, sample_weight)]
         self.columns = read_data(one_row(X), one_row(y), None, 1).columns
+        self._wanted = wanted._replace(features=None, targets=None)
+        self._features = None if may_hold_labels(X) else self.columns
         graphs = [Graph.of(value) if is_dask(value) else None for value in arguments]
         self._source = Graph.join([graph for graph in graphs if graph])
         self._arguments = list(map(_argument, arguments, graphs))
@@ -63,13 +68,25 @@ class Blocks:
         self._source = self._source.persist()
         self._pair()
 
+    def settle_levels(self) -> Columns:
+        """Find the levels of all the blocks, by a pass, and from then on give each block those."""
+        if self._features is None:
+            columns, rows = self.reduce(_columns_and_rows, _join_columns).value
+            if self._wanted.categories is None:
+                refuse_unsuitable_text(columns, rows)
+                columns = coded(columns, intercept=self._wanted.intercept)
+            self._wanted = self._wanted._replace(categories=columns.categories)
+            self._features = columns
+        return self._features
+
     def reduce(
         self, function: Callable[[DataInMemory], Value], combine: Combine[Value]
     ) -> Part[Value]:
         """Call ``function`` on each block where it lies, and combine the results in a tree."""
-        graph = self._graph.then("function", [_constant(function)])  # sent once to each worker
+        job = functools.partial(_measure_block, self.columns, self._wanted, function)
+        graph = self._graph.then("function", [_constant(job)])  # sent once to each worker
         tasks = (
-            (functools.partial(_apply, self.columns, number, start), graph.keys[0], *block)
+            (functools.partial(_apply, number, start), graph.keys[0], *block)
             for number, (start, *block) in enumerate(self._blocks)
         )
         graph, merge = graph.then("block", tasks), functools.partial(_merge, combine)
@@ -81,7 +98,9 @@ class Blocks:
         except _Misaligned:
             self._measure()
             return self.reduce(function, combine)
-        if whole is None:
+        if not whole.weight:
+            if whole.dropped_rows:
+                raise nothing_left(whole.dropped_rows)
             raise NoRows("X has no rows with any weight. Pass at least one.")
         return whole
 
@@ -170,22 +189,34 @@ def _join(cuts: list[tuple[int, int]], *blocks: Any) -> Any:
     return parts[0] if len(parts) == 1 else join(parts)
 
 
-def _apply(
-    columns: Columns,
-    number: int,
-    start: int | None,
-    function: Callable[[DataInMemory], Value],
-    *block: Any,
-) -> Part[Value] | None:
+def _apply(number: int, start: int | None, job: Callable[..., Any], *block: Any) -> Any:
     if start is None and len({pieces.length(rows) for rows in block if not is_absent(rows)}) > 1:
         raise _Misaligned
     with pieces.located(start, number):
-        X, y, weights = block  # partitions need not agree on the order of their columns
-        block = selected(X, columns.names), selected(y, columns.target_names, "y"), weights
-        piece = pieces.read_piece(block, threads=1)
-        return None if piece is None else pieces.weigh(piece, function)
+        return job(*block)
 
 
-def _merge(combine: Combine[Value], *parts: Part[Value] | None) -> Part[Value] | None:
-    present = [part for part in parts if part]
-    return pieces.combined(combine, present) if present else None
+def _measure_block(
+    columns: Columns,
+    wanted: Wanted,
+    function: Callable[[DataInMemory], Value],
+    X: Any,
+    y: Any,
+    weights: Any,
+) -> Part[Value]:
+    # Partitions need not agree on the order of their columns.
+    block = selected(X, columns.names), selected(y, columns.target_names, "y"), weights
+    return pieces.measure(block, 1, wanted, function)
+
+
+def _merge(combine: Combine[Value], *parts: Part[Value]) -> Part[Value]:
+    return pieces.combined(combine, parts)
+
+
+def _columns_and_rows(block: DataInMemory) -> tuple[Columns, int]:
+    return block.columns, block.source.m
+
+
+def _join_columns(shares: Floats, values: Sequence[tuple[Columns, int]]) -> tuple[Columns, int]:
+    columns, rows = zip(*values, strict=True)
+    return functools.reduce(joined, columns), sum(rows)

@@ -8,6 +8,8 @@ import numpy as np
 
 from fastgd._data import pieces
 from fastgd._data.conversion import tables
+from fastgd._data.conversion.labels import holds_labels
+from fastgd._data.conversion.missing import unmasked
 from fastgd._data.dataset import Names
 from fastgd._data.pieces import is_dask
 
@@ -44,12 +46,18 @@ def whole_rows(value: Any) -> Any:
     return value.rechunk({0: "auto", 1: -1} if too_large else {1: -1})
 
 
+def may_hold_labels(X: Any) -> bool:
+    if is_frame(X):
+        return any(dtype.kind in "OU" for dtype in (X.dtypes if X.ndim > 1 else [X.dtype]))
+    return tables.column_labels(X) is not None or holds_labels(X)
+
+
 def one_row(value: Any) -> Any:
-    """A stand-in with the same columns, from which to learn or to check them."""
-    if not is_dask(value) and pieces.length(value) != 0:
-        return value if pieces.length(value) is None else pieces.cut(value, 0, 1)
-    if not is_frame(value):
-        return np.zeros((1, *np.shape(value)[1:]) if np.ndim(value) else ())
-    if value.ndim == 1:
+    """A stand-in with the same columns, all numbers, from which to learn or to check them."""
+    if (labels := tables.column_labels(value)) is not None and getattr(value, "ndim", 2) == 2:
+        return tables.Named(np.zeros((1, len(labels))), tuple(map(str, labels)))
+    if is_frame(value) or holds_labels(value):
         return tables.Named(np.zeros(1), tables.series_name(value))
-    return tables.Named(np.zeros((1, len(value.columns))), tuple(map(str, value.columns)))
+    if not is_dask(value) and pieces.length(value) != 0:
+        return value if pieces.length(value) is None else unmasked(pieces.cut(value, 0, 1))
+    return np.zeros((1, *np.shape(value)[1:]) if np.ndim(value) else ())

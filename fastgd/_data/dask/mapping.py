@@ -1,4 +1,4 @@
-"""Predictions for Dask data, which are themselves a Dask array."""
+"""Predictions for Dask data, which are as lazy as it is."""
 
 import functools
 import itertools
@@ -9,18 +9,22 @@ from typing import Any
 import numpy as np
 
 from fastgd._data.dask.columns import is_frame, one_row, selected, whole_rows
-from fastgd._data.dataset import Names
+from fastgd._data.dataset import Names, Wanted
 from fastgd._data.pieces import located
 from fastgd._types import Floats
 
 
-def map_blocks(predict: Callable[[Any], Floats], X: Any, wanted: Names) -> Any:
-    """``predict(X)``, block by block. Wrong columns are an error now, and wrong values later."""
-    X = whole_rows(selected(X, wanted))
-    meta = predict(one_row(X))[:0]
+def map_blocks(predict: Callable[[Any], Floats], X: Any, n: int, wanted: Wanted) -> Any:
+    """``predict(X)``, block by block. Wrong columns are an error now, and wrong values later.
+
+    A frame gives a series with its index, or a frame if there are several targets.
+    """
+    X = whole_rows(selected(X, wanted.features))
+    meta = predict(np.zeros((1, n)) if wanted.categories and is_frame(X) else one_row(X))[:0]
     if is_frame(X):
-        on_partition = functools.partial(_on_partition, predict)
-        return X.map_partitions(on_partition, meta=meta, enforce_metadata=False)
+        on_partition = functools.partial(_on_partition, predict, wanted.targets)
+        example = _labelled(meta, X._meta.index, wanted.targets)
+        return X.map_partitions(on_partition, meta=example, enforce_metadata=False)
     starts = list(itertools.accumulate(X.chunks[0], initial=0))
     # Each block keeps its axes, since Dask would try to join sparse blocks along a dropped one.
     dropped = meta.ndim < X.ndim
@@ -35,10 +39,18 @@ def map_blocks(predict: Callable[[Any], Floats], X: Any, wanted: Names) -> Any:
 
 
 def _on_partition(
-    predict: Callable[[Any], Floats], rows: Any, partition_info: Any = None
-) -> Floats:
+    predict: Callable[[Any], Floats], targets: Names, rows: Any, partition_info: Any = None
+) -> Any:
     with located(None, partition_info["number"]):
-        return predict(rows)
+        return _labelled(predict(rows), rows.index, targets)
+
+
+def _labelled(predictions: Floats, index: Any, targets: Names) -> Any:
+    import pandas  # noqa: PLC0415 (Dask arrays do not need it)
+
+    if predictions.ndim == 1:
+        return pandas.Series(predictions, index, name="prediction")
+    return pandas.DataFrame(predictions, index, targets and list(targets))
 
 
 def _on_block(

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import dask.base
 import numpy as np
 
-from fastgd._data.accumulator import merge_and_compress
+from fastgd._data.accumulator import merge_and_compress, reduce_piece
 from fastgd._data.dask.blocks import Blocks
 from fastgd._data.dataset import Data
-from fastgd._data.pieces import average, r_factor_of
+from fastgd._data.pieces import average
 from fastgd._data.sources.r_factor import merged_traits, pool
 from fastgd._data.sources.source import Source
 from fastgd._data.sources.statistics import Statistics
@@ -38,12 +38,15 @@ class DaskSource(Source):
     def __init__(self, blocks: Blocks, threads: int | None) -> None:
         self._blocks = blocks
         self.threads = threads
-        self.n, self.k = blocks.columns.n, blocks.columns.k
         # A cluster can spill what it keeps to disk. This process has to have room for it.
-        kept = _on_cluster() or 8 * self.n * sum(blocks.row_counts()) <= memory.allowance()
+        kept = (
+            _on_cluster() or 8 * blocks.columns.n * sum(blocks.row_counts()) <= memory.allowance()
+        )
         if kept:
             blocks.persist()
-        self._first = first = blocks.reduce(_first_pass, _merge_first_passes).value
+        self.n, self.k = blocks.settle_levels()[:2]
+        _, first, self.dropped_rows = blocks.reduce(_first_pass, _merge_first_passes)
+        self._first = first
         self.m = first.m
         self.nbytes = first.nbytes
         self.precision = first.precision
@@ -53,7 +56,8 @@ class DaskSource(Source):
 
     def statistics(self, full: bool) -> Statistics:
         if full:
-            return self._blocks.reduce(r_factor_of, merge_and_compress).value.statistics(True)
+            whole = self._blocks.reduce(reduce_piece, merge_and_compress).value
+            return whole.factor.statistics(True)
         return Statistics.of(self._first.mean, self._first.variance, self._first.cross)
 
     def evaluate(

@@ -27,7 +27,6 @@ _LONG_STRIP = 1 << 15  # rows, if none is read twice; summing in stages keeps di
 # The Gram matrix.
 _TILE_ROWS = 384  # to pack at a time: enough to make each update of the result worth its while
 _NARROW_GRAM = 8  # the most columns and targets whose products mostly fit in registers
-_FREE_GRAM = 12  # up to this many columns, its arithmetic hides behind the wait for memory
 _TWO_COPIES_UP_TO = 4096  # columns for which two blocks of rows are worth a second matrix
 
 _SUMS_SHARE = 0.01  # the share of X's size that the blocks' sums may fill
@@ -43,7 +42,7 @@ class Dense(InMemory):
         self.nbytes = X.nbytes
         self.pass_ns = timing.dense_pass(self.m, self.n, X.itemsize)
         self.small = timing.is_small(self.m, self.n)
-        self.gram_is_free = self.small or self.n <= _FREE_GRAM
+        self.gram_is_free = self.small or self.n <= timing.FREE_GRAM_COLUMNS
         self.column_major = self.n > 1 and abs(X.strides[0]) < abs(X.strides[1])
 
     def take(self, rows: Any, columns: slice = slice(None)) -> Numbers:
@@ -67,11 +66,12 @@ class Dense(InMemory):
         return sums
 
     def compiled_pass(self, theta: Floats, shift: Floats | None) -> tuple[Reduction, float]:
-        request = Pass(theta, shift, self.y, self.w)
+        request = Pass(theta, shift, self.y, weighted=True)
         return self._reduction(request, repeated=True), self.weight
 
     def _reduction(self, request: Pass, *, repeated: bool = False) -> Reduction:
-        theta, shift, y, w, residuals, _, loss = request
+        theta, shift, y, weighted, residuals, _, loss = request
+        w = self.w if weighted else None
         XT, n, k = padded(self.X.T), self.n, len(theta)
         height = min(_STRIP_ROWS, _STRIP_BYTES // (n * XT.itemsize))
         X: AnyWidth | Narrow | ColumnMajor | RowMajor
@@ -169,7 +169,7 @@ class Dense(InMemory):
     def combine_rows(self, coefficients: Floats, shift: Floats | None) -> Floats:
         # This is the gradient at θ = 0, for the targets −coefficients.
         theta = np.zeros((len(coefficients), 1 + self.n))
-        return self.fused(Pass(theta, shift, -coefficients, None))[:, 2:]
+        return self.fused(Pass(theta, shift, -coefficients))[:, 2:]
 
     def kernel_matrix(self, shift: Floats | None, scale: Floats | None) -> Floats:
         columns = self._transposed(scale)
@@ -184,7 +184,7 @@ class Dense(InMemory):
     def kernel_product(self, vectors: Floats, scale: Floats) -> Floats:
         theta = np.zeros((len(vectors), 1 + self.m))
         theta[:, 1:] = vectors
-        return self._transposed(scale).fused(Pass(theta, None, None, scale))[:, 2:]
+        return self._transposed(scale).fused(Pass(theta, None, None, weighted=True))[:, 2:]
 
     def _transposed(self, w: Floats | None) -> "Dense":
         """The same memory with rows for columns, and no targets."""

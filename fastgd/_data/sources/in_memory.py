@@ -1,11 +1,11 @@
 """What dense and sparse data have in common."""
 
 import abc
+import functools
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from fastgd._data.sources.reduction import Reduction
 from fastgd._data.sources.source import Rows, Source
 from fastgd._data.sources.statistics import Statistics
 from fastgd._kernels.statistics import MEAN, MOMENT_ROWS, OFFSET, SHIFT, VARIANCE, centre
@@ -18,12 +18,12 @@ _TOO_FAR = 1e5  # (mean − shift)² / variance at which a shift is worth a copy
 
 
 class Pass(NamedTuple):
-    """What a fused pass is to compute. A ``shift``, ``y`` or ``w`` of None is absent."""
+    """What a fused pass is to compute. A ``shift`` or ``y`` of None is absent."""
 
     theta: Floats
     shift: Floats | None
     y: Numbers | None
-    w: Floats | None
+    weighted: bool = False  # by the source's weights
     residuals: Floats | None = None  # to be filled in
     gradient: bool = True  # if false, a source may leave it out where that saves time
     loss: Loss = SQUARED_ERROR
@@ -37,7 +37,11 @@ class InMemory(Source):
         self.threads = threads
         self.m, self.n = X.shape
         self.k = len(y)
-        self.weight = float(self.m if w is None else w.sum())
+
+    @functools.cached_property
+    def weight(self) -> float:
+        """The sum of the weights."""
+        return float(self.m if self.w is None else self.w.sum())
 
     @abc.abstractmethod
     def fused(self, request: Pass) -> Floats:
@@ -58,10 +62,6 @@ class InMemory(Source):
     @abc.abstractmethod
     def first_nonfinite(self) -> tuple[int, int, float] | None:
         """The row, column and value of X's first NaN or infinity."""
-
-    @abc.abstractmethod
-    def _reduction(self, request: Pass) -> Reduction:
-        """The kernel for a fused pass, with its arguments."""
 
     def statistics(self, full: bool) -> Statistics:
         """Shift by a typical row and multiply. If that was far from the mean, do it again."""
@@ -99,12 +99,12 @@ class InMemory(Source):
 
     def _typical_row(self) -> Floats:
         """A point near the middle of ``[1, y, X]``. In a constant column, it is the constant."""
-        first, head = self._first_row(), 1 + self.k
+        first, head = self.first_row(), 1 + self.k
         row = np.zeros(head + self.n)
         if self.small or self.pass_ns < timing.PARALLEL_FROM:  # a second pass would cost little
             row[1:head], row[head:] = self.y[:, first], self.take(first)
         else:
-            rows = [i if self.w is None or self.w[i] else first for i in (0, self.m // 2, -1)]
+            rows = [i if self.has_weight(i) else first for i in (0, self.m // 2, self.m - 1)]
             a, b, c = np.hstack([self.y[:, rows].T, self.take(rows)], dtype=float)
             row[1:] = np.clip(a, np.minimum(b, c), np.maximum(b, c))  # the median
         return self._usable_shift(row)
@@ -120,7 +120,10 @@ class InMemory(Source):
         """The part of a shift of ``[1, y, X]`` that `gram` can apply: at least ``needed``."""
         return shift
 
-    def _first_row(self) -> int:
+    def has_weight(self, row: int) -> bool:
+        return self.w is None or bool(self.w[row])
+
+    def first_row(self) -> int:
         """The first row that has weight."""
         return 0 if self.w is None or self.w[0] else int(np.argmax(self.w > 0))
 
@@ -140,7 +143,7 @@ class InMemory(Source):
         return Rows(self.take(rows), self.y[:, rows], None if self.w is None else self.w[rows])
 
     def starts_with_ones(self) -> bool:
-        if self.take(self._first_row(), slice(1))[0] != 1:
+        if self.take(self.first_row(), slice(1))[0] != 1:
             return False
         column = type(self)(self.X[:, :1], self.y[:1], self.w, self.threads)
         return column.statistics(True).starts_with_ones()
@@ -148,20 +151,17 @@ class InMemory(Source):
     def evaluate(
         self, theta: Floats, shift: Floats | None, *, targets: bool = True
     ) -> tuple[Floats, Floats]:
-        sums = self.fused(Pass(theta, shift, self.y if targets else None, self.w))
+        sums = self.fused(Pass(theta, shift, self.y if targets else None, weighted=True))
         return cost_and_gradient(sums, self.weight)
 
-    def compiled_pass(self, theta: Floats, shift: Floats | None) -> tuple[Reduction, float] | None:
-        return self._reduction(Pass(theta, shift, self.y, self.w)), self.weight
-
     def cost(self, theta: Floats) -> Floats:
-        sums = self.fused(Pass(theta, None, self.y, self.w, gradient=False))
+        sums = self.fused(Pass(theta, None, self.y, weighted=True, gradient=False))
         return sums[:, 0] / self.weight / 2
 
     def predict(self, theta: Floats, shift: Floats | None = None) -> tuple[Floats, bool]:
         """The (k, m) predictions, and whether their squares sum to something finite."""
         predictions = np.empty((len(theta), self.m))
-        sums = self.fused(Pass(theta, shift, None, None, predictions, gradient=False))
+        sums = self.fused(Pass(theta, shift, None, residuals=predictions, gradient=False))
         return predictions, bool(np.isfinite(sums[:, 0]).all())
 
 

@@ -77,6 +77,9 @@ class Source(abc.ABC):
     weighted = False
     """Whether the rows' weights differ."""
 
+    dropped_rows = 0
+    """How many of the caller's rows have been left out because they lack a value."""
+
     error = 0.0
     """If the source only stands for the caller's rows, the relative error with which it does."""
 

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from fastgd._data.sources.in_memory import InMemory, Pass
+from fastgd._data.sources.implicit_zeros import WithImplicitZeros
+from fastgd._data.sources.in_memory import Pass
 from fastgd._data.sources.reduction import Reduction
 from fastgd._kernels.sparse import SPARE_ROWS, SparseData, SparseGram, SparsePass
 from fastgd._runtime import timing
@@ -16,13 +17,8 @@ _SUMS_SHARE = 0.02  # the share of X's size that the blocks' sums may fill
 _NO_RESIDUALS = np.empty((0, 0))
 
 
-class Sparse(InMemory):
-    """Data in a CSR matrix with sorted, distinct entries.
-
-    A column with an entry in every row, such as a timestamp, is shifted as it is read. The others
-    have a zero among their values, so their means are seldom far from zero by comparison with their
-    deviations. Their shifts can be applied to the sums afterwards, with little loss of digits.
-    """
+class Sparse(WithImplicitZeros):
+    """Data in a CSR matrix with sorted, distinct entries."""
 
     def __init__(self, X: Any, y: Numbers, w: Floats | None, threads: int | None) -> None:
         super().__init__(X, y, w, threads)
@@ -30,8 +26,7 @@ class Sparse(InMemory):
         self.pass_ns = timing.sparse_pass(self.m, self.n, X.nnz)
 
     @functools.cached_property
-    def _gapless(self) -> Numbers:
-        """Which columns have an entry in every row."""
+    def gapless(self) -> Numbers:  # type: ignore[override]
         starts, columns = self.X.indptr, self.X.indices
         sample = (columns[starts[i] : starts[i + 1]] for i in range(0, self.m, self.m // 8 + 1))
         counts = np.zeros(self.n, int)
@@ -45,24 +40,17 @@ class Sparse(InMemory):
         shift = shift if shift is not None and shift.any() else None
         return SparseData(*map(read_only, (starts, columns, self.X.data, y, w, shift)))
 
-    def _usable_shift(self, shift: Floats, needed: Numbers | None = None) -> Floats:
-        head = 1 + self.k
-        if needed is not None and (needed[head:] & ~self._gapless).any():
-            self._fill_gaps(np.flatnonzero(needed[head:]))
-        shift[head:] *= self._gapless
-        return shift
-
-    def _fill_gaps(self, columns: Numbers) -> None:
-        """Go on with a copy of the matrix that stores these columns' zeros."""
+    def _store_zeros(self, columns: Numbers) -> None:
         entries = self.X.tocoo()
         rows = np.append(entries.row, np.arange(self.m).repeat(len(columns)))
         places = rows, np.append(entries.col, np.tile(columns, self.m))
         values = np.append(entries.data, np.zeros(self.m * len(columns), entries.dtype))
         self.X = type(self.X)((values, places), shape=self.X.shape)
-        del self._gapless
+        del self.gapless
 
     def _reduction(self, request: Pass) -> Reduction:
-        theta, shift, y, w, residuals, gradient, loss = request
+        theta, shift, y, weighted, residuals, gradient, loss = request
+        w = self.w if weighted else None
         written = _NO_RESIDUALS if residuals is None else residuals
         return Reduction(
             SparsePass(self._data(y, w, shift), loss, theta, written, int(gradient)),
@@ -74,20 +62,12 @@ class Sparse(InMemory):
         )
 
     def compiled_pass(self, theta: Floats, shift: Floats | None) -> tuple[Reduction, float] | None:
-        return super().compiled_pass(theta, None) if shift is None else None
+        if shift is not None:
+            return None
+        return self._reduction(Pass(theta, None, self.y, weighted=True)), self.weight
 
-    def fused(self, request: Pass) -> Floats:
-        if request.shift is None:
-            return self._reduction(request).run(self.threads)
-        later, shift = request.shift, None
-        if self._gapless.any():
-            shift = np.where(self._gapless, later, 0.0)
-            later = later - shift
-        theta = request.theta.copy()
-        theta[:, 0] -= np.einsum("tj,j->t", theta[:, 1:], later)
-        sums = self._reduction(request._replace(theta=theta, shift=shift)).run(self.threads)
-        sums[:, 2:] -= sums[:, 1:2] * later
-        return sums
+    def _fused(self, request: Pass) -> Floats:
+        return self._reduction(request).run(self.threads)
 
     def gram_ns(self) -> float:
         return timing.sparse_gram(self.m, self.n, self.X.nnz)

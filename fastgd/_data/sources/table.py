@@ -1,0 +1,229 @@
+"""Tables, read column by column where they lie. Categories are fitted from their codes."""
+
+import functools
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from fastgd._data.sources.frame import Chunks, Dummies, Frame, with_rows
+from fastgd._data.sources.implicit_zeros import WithImplicitZeros
+from fastgd._data.sources.in_memory import TARGETS_AT_ONCE, Pass
+from fastgd._data.sources.reduction import Reduction
+from fastgd._kernels.gram import BAND
+from fastgd._kernels.table import GROUP, SPARE_COLUMNS, SPARE_ROWS, TableData, TableGram, TablePass
+from fastgd._runtime import timing
+from fastgd._runtime.addresses import DTYPES, address_of
+from fastgd._runtime.buffers import aligned_zeros, whole_registers
+from fastgd._types import Floats, Numbers
+
+# The rows of a tile. Memory is slow unless each column is read in runs of some length.
+_PASS_ROWS = 128  # so few keep the reading and the arithmetic of a fused pass overlapping
+_GRAM_ROWS = 384  # enough to make each update of the Gram matrix worth its while
+_SUMS_SHARE = 0.02  # the share of X's size that the blocks' sums may fill
+_GLANCE = 32  # rows, from which to guess at all of them
+_NO_RESIDUALS, _ALL_ROWS = np.empty((0, 0)), np.empty(0, bool)
+_DTYPE_CODES = {dtype: code for code, dtype in enumerate(DTYPES)}
+
+
+class Table(WithImplicitZeros):
+    """Data in a `Frame`. See ``_kernels/table.py`` for its slots."""
+
+    X: Frame
+
+    def __init__(self, X: Frame, y: Numbers, w: Floats | None, threads: int | None) -> None:
+        super().__init__(X, y, w, threads)
+        self._given_weights = w
+        self._read(X)
+        self.nbytes = X.nbytes
+        self.pass_ns = timing.table_pass(self.m, self.n, len(X.numbers), len(X.categories))
+        self.gram_is_free = self.n <= timing.FREE_GRAM_COLUMNS
+
+    def _read(self, X: Frame) -> None:
+        self.X = X
+        self.gapless = np.zeros(self.n, bool)
+        self.gapless[X.places] = True
+        # Each category's first slot is for missing values. A slot without a column has place −1.
+        runs = [np.append(-1, places) for _, places in X.categories]
+        self._first_slots = np.cumsum([0, *map(len, runs)])
+        places = np.concatenate([np.empty(0, np.intp), *runs])
+        self._used_slots = np.flatnonzero(places >= 0)
+        self._slot_places = places[self._used_slots]
+        self._columns = list(map(_describe, [*X.numbers, *([c] for c, _ in X.categories)]))
+
+    def _store_zeros(self, columns: Numbers) -> None:
+        X, numbers, categories = self.X, list(self.X.numbers), []
+        places = X.places.tolist()
+        for codes, own in X.categories:
+            stored = np.isin(own, columns)
+            numbers += [[(codes == code).view(np.uint8)] for code in np.flatnonzero(stored)]
+            places += own[stored].tolist()
+            categories.append(Dummies(codes, np.where(stored, -1, own)))
+        self._read(Frame(X.shape, numbers, np.array(places), categories, X.complete))
+
+    def take(self, rows: Any, columns: slice = slice(None)) -> Numbers:
+        if isinstance(rows, int):
+            return self.take(slice(rows, rows + 1), columns)[0]
+        part = self.X[rows]
+        array = part.toarray()
+        if part.complete is not None:
+            array[~part.complete_rows()] = 0
+        return array[:, columns]
+
+    def first_nonfinite(self) -> tuple[int, int, float] | None:
+        found = []
+        used = None if self.X.complete is None else self.X.complete_rows()
+        for chunks, place in zip(self.X.numbers, self.X.places.tolist(), strict=True):
+            for rows, chunk in with_rows(chunks):
+                bad = ~np.isfinite(chunk) & (True if used is None else used[rows])
+                if bad.any():
+                    found.append((rows.start + int(bad.argmax()), place, chunk[bad.argmax()]))
+        return min(found, default=None)
+
+    def starts_with_ones(self) -> bool:
+        rows = filter(self.has_weight, {self.first_row(), self.m // 3, self.m // 2, self.m - 1})
+        if (self.take(list(rows), slice(1)) != 1).any():
+            return False
+        return self.statistics(False).starts_with_ones()
+
+    def typical_variance(self) -> float:
+        count = len(self.X.numbers)
+        numbers = Frame((self.m, count), self.X.numbers, np.arange(count))
+        sample = numbers[:: self.m // _GLANCE + 1].toarray()
+        with np.errstate(all="ignore"):  # the data has not been checked yet
+            variances = np.nan_to_num(sample.var(axis=0, dtype=float))
+        return (variances.sum() + len(self.X.categories)) / self.n
+
+    def _fused(self, request: Pass) -> Floats:
+        theta, shift, y, weighted, residuals, gradient, loss = request
+        X, k = self.X, len(theta)
+        slots = -(-len(X.numbers) // GROUP) * GROUP
+        # The kernel's order of the parameters, and the places in θ that they come from.
+        inner = 1 + np.concatenate([np.arange(-1, len(X.numbers)), slots + self._used_slots])
+        outer = 1 + np.concatenate([[-1], X.places, self._slot_places])
+        parameters = np.zeros((k, 1 + slots + self._first_slots[-1]))
+        parameters[:, inner] = theta[:, outer]
+
+        targets = np.empty((0, 0)) if y is None else y
+        shifts = np.zeros(1 + len(targets) + self.n)
+        if shift is not None:
+            shifts[-self.n :] = shift
+        data = self._data(targets, self._given_weights if weighted else None, shifts)
+        written = _NO_RESIDUALS if residuals is None else residuals
+        job = TablePass(data, loss, parameters, slots, written, int(gradient))
+        out = self._run(job, (k, 1 + parameters.shape[1]), k * self.pass_ns, _PASS_ROWS)
+        sums = np.empty((k, 2 + self.n))
+        sums[:, 0], sums[:, 1 + outer] = out[:, 0], out[:, 1 + inner]
+        return sums
+
+    def gram_ns(self) -> float:
+        numbers = len(self.X.numbers) + min(self.k, TARGETS_AT_ONCE)
+        return timing.table_gram(self.m, self.n, numbers, len(self.X.categories)) + self.pass_ns
+
+    def gram(self, shift: Floats, full: bool) -> tuple[Floats, Floats | None]:
+        full = full or self.gram_is_free
+        head, first_slots = 1 + self.k, self._first_slots
+        width = head + len(self.X.numbers)
+        top, left = (width if full else head) + BAND + 1, whole_registers(width)
+        earlier = first_slots[-2] if full and len(first_slots) > 1 else 0
+        job = TableGram(self._data(self.y, self._given_weights, shift), top, left, int(full))
+        shape = top + first_slots[-1], left + whole_registers(earlier)
+        nanoseconds = self.gram_ns() if full else self.k * self.pass_ns
+        out = self._run(job, shape, nanoseconds, _GRAM_ROWS if full else _PASS_ROWS)
+
+        # Put each sum in the row and column of its feature.
+        numbers = np.append(np.arange(head), head + self.X.places)
+        dummies, by_slot = head + self._slot_places, out[top + self._used_slots]
+        size = whole_registers(head + self.n)
+        gram = aligned_zeros(size if full else head + 1, size)
+        if not full:
+            gram[:head, numbers], gram[:head, dummies] = out[:head, :width], by_slot[:, :head].T
+            gram[head, numbers], gram[head, dummies] = out[top - 1, :width], by_slot[:, 0]
+            return gram, gram[head, head : head + self.n]
+        upper = np.triu(out[:width, :width])
+        gram[numbers[:, None], numbers] = upper + np.triu(upper, 1).T
+        others = np.append(numbers, dummies[self._used_slots < earlier])
+        sums = by_slot[
+            :, np.append(np.arange(width), left + self._used_slots[: len(others) - width])
+        ]
+        gram[dummies[:, None], others] += sums
+        gram[others[:, None], dummies] += sums.T
+        gram[dummies, dummies] = by_slot[:, 0]
+        return gram, None
+
+    def _data(self, y: Numbers, w: Floats | None, shift: Floats) -> TableData:
+        """The kernels' view of the data, given a shift for ``[1, y, X]``."""
+        X, head = self.X, 1 + len(y)
+        columns = [_describe([] if w is None else [w]), *(_describe([row]) for row in y)]
+        columns += self._columns
+        shifts = [0.0], shift[1:head], shift[head + X.places], -1 - self._first_slots[:-1]
+        return TableData(
+            np.array(list(itertools.chain(*columns)), np.int64),
+            np.cumsum([0, *map(len, columns)]),
+            np.concatenate(shifts),
+            len(y),
+            len(X.numbers),
+            _ALL_ROWS if X.complete is None else X.complete,
+        )
+
+    def _run(self, job: Any, out: tuple[int, int], nanoseconds: float, rows: int) -> Floats:
+        tile = len(job.data.shift) + SPARE_ROWS, rows + SPARE_COLUMNS
+        memory = self.nbytes * _SUMS_SHARE
+        return Reduction(job, self.m, out, tile, nanoseconds, memory).run(self.threads)
+
+
+class TableWithGaps(Table):
+    """A table whose incomplete rows have no weight. Whichever pass comes first finds them all."""
+
+    def __init__(self, X: Frame, y: Numbers, w: Floats | None, threads: int | None) -> None:
+        super().__init__(X, y, w, threads)
+        del self.w  # until it is asked for
+        self._searched = False
+
+    def _run(self, job: Any, out: tuple[int, int], nanoseconds: float, rows: int) -> Floats:
+        sums = super()._run(job, out, nanoseconds, rows)
+        self._searched = True
+        return sums
+
+    def _complete(self) -> Numbers:
+        if not self._searched:
+            self.fused(Pass(np.zeros((1, 1 + self.n)), None, None, gradient=False))
+        assert self.X.complete is not None
+        return self.X.complete
+
+    @functools.cached_property
+    def w(self) -> Floats:  # type: ignore[override]
+        return self._complete() * (1.0 if self._given_weights is None else self._given_weights)
+
+    @functools.cached_property
+    def weight(self) -> float:
+        return float(self.m - self.dropped_rows if self._given_weights is None else self.w.sum())
+
+    @property
+    def dropped_rows(self) -> int:  # type: ignore[override]
+        return self.m - int(np.count_nonzero(self._complete()))
+
+    def _with_weight(self, rows: slice) -> Numbers:
+        complete = self.X[rows].complete_rows()
+        return (
+            complete if self._given_weights is None else complete & (self._given_weights[rows] > 0)
+        )
+
+    def has_weight(self, row: int) -> bool:
+        return bool(self._with_weight(slice(row, row + 1))[0])
+
+    def first_row(self) -> int:
+        found = self._with_weight(slice(_GLANCE))
+        return int(np.argmax(found if found.any() else self.w > 0))
+
+
+def _describe(chunks: Chunks) -> Sequence[tuple[int, int, int, int]]:
+    """A column's rows of ``TableData.chunks``."""
+    described, top = [], 0
+    for chunk in chunks:
+        stride = chunk.strides[0]
+        origin = address_of(chunk) - top * stride
+        top += len(chunk)
+        described.append((top, origin, stride, _DTYPE_CODES[chunk.dtype]))
+    return described
