@@ -1,78 +1,84 @@
-"""From the parsed options to the output."""
+"""``fastgd fit`` and ``fastgd demo``: from the parsed options to the output."""
 
+import dataclasses
 import math
+import os
 import sys
 import warnings
 from argparse import Namespace
-
-import numpy as np
+from typing import Any
 
 import fastgd
-from fastgd._cli import demo, pictures, report
-from fastgd._cli.files.paths import expand
-from fastgd._cli.files.request import Request, Selection
+from fastgd._api import model_file
+from fastgd._api.result import FitResult
+from fastgd._cli import demo, examples, pictures, report
+from fastgd._cli.files.request import Request
+from fastgd._cli.inputs import find_inputs
+from fastgd._cli.outputs import check_outputs
 from fastgd._cli.table import Table, gather
-from fastgd._types import Floats
+from fastgd._data.accumulator import TooManyLevels
 
 _LONG_WORK = 1e8  # multiplications, beyond which a fit shows its progress
 _MOST_RECORDS = 100_000  # of the path, for pictures
 
 
 def run(options: Namespace) -> None:
-    if "-" in options.files and sys.stdin is None:
-        raise ValueError("standard input is closed. Name a file instead of -.")
-    if options.files and options.thousands and options.thousands == options.decimal:
-        raise ValueError("--thousands and --decimal must be different marks.")
-    files, skipped = expand(options.files)
-    drawing = pictures.check(options, files)
-    if files:
-        from fastgd._cli.files.read import read_values  # noqa: PLC0415 (needs an extra)
-
-        selection = Selection(Request(*(getattr(options, field) for field in Request._fields)))
-        table = gather(read_values(files, selection), selection, sample=drawing)
-    else:
-        table = demo.salaries()
-    if skipped:
-        more = f" and {len(skipped) - 1:,} more" if len(skipped) > 1 else ""
-        print(f"fastgd: skipped {report.printable(skipped[0])}{more}: no table.", file=sys.stderr)
-    rows, n = len(table.y) if table.y is not None else 0, len(table.features)
-    examples = _examples(options.predict, table)
+    files, request = find_inputs(options) if options.files else ([], Request())
+    outputs = {"--plot": options.plot, "--animate": options.animate, "--save": options.save}
+    check_outputs(outputs, files)
+    drawing = pictures.check(options)
+    table = _read(files, request, drawing) if files else demo.salaries()
+    X, y, weights = table.data
+    n = len(table.features)
     if options.animate and n > 1:
         raise ValueError(f"--animate needs one feature, not {n}. Choose it with --features.")
 
-    objective = {"standardize": options.standardize, "l2": options.l2}
+    objective: dict[str, Any] = {
+        "fit_intercept": "auto" if options.intercept else False,
+        "standardize": options.standardize,
+        "l2": options.l2,
+        "sample_weight": weights,
+    }
+    rows = 0 if y is None else table.rows
     steps = options.iters if options.iters and math.isfinite(options.iters) else 1
     with warnings.catch_warnings(action="ignore", category=fastgd.ConvergenceWarning):
         result = fastgd.fit(
-            table.X,
-            table.y,
+            X,
+            y,
             options.alpha,
             options.iters,
             record_every=math.ceil(abs(steps) / _MOST_RECORDS) if drawing and n <= 2 else None,
             progress=sys.stderr.isatty() and (rows + steps) * (1 + n) ** 2 > _LONG_WORK,
             **objective,
         )
-    limit = fastgd.learning_rate(table.X, **objective).limit
+    predictions = examples.predict(options.predict, result)
+    limit = fastgd.learning_rate(X, **objective).limit
+    if options.save:
+        _save(result, table, request, options.save)
     if drawing:
         pictures.draw(options, result, table)
     if options.json:
-        sys.stdout.writelines(report.as_json(result, table, limit, examples))
+        sys.stdout.writelines(report.as_json(result, table, limit, predictions))
     else:
-        print(report.as_text(result, table, limit, examples))
+        print(report.as_text(result, table, limit, predictions))
 
 
-def _examples(texts: list[str], table: Table) -> Floats:
-    """One row for each prediction. With one feature, each value is a row."""
-    n, examples = len(table.features), []
-    for text in texts:
-        try:
-            values = [float(value) for value in text.split(",")]
-        except ValueError:
-            values = []
-        if not values or not np.isfinite(values).all() or (n > 1 and len(values) != n):
-            raise ValueError(
-                f"--predict {text!r} must give a number for each of {', '.join(table.features)}, "
-                "with commas between."
-            )
-        examples += values
-    return np.reshape(examples, (-1, n))
+def _read(files: list[str], request: Request, drawing: bool, hold: bool = False) -> Table:
+    from fastgd._cli.files.cells import checked  # noqa: PLC0415 (these need an extra)
+    from fastgd._cli.files.read import read_files  # noqa: PLC0415
+    from fastgd._cli.files.selection import Selection  # noqa: PLC0415
+
+    selection = Selection(request)
+    try:
+        return gather(read_files(files, selection, checked), selection, sample=drawing, hold=hold)
+    except TooManyLevels:
+        if hold or not all(map(os.path.isfile, files)):
+            raise
+    return _read(files, request, drawing, hold=True)
+
+
+def _save(result: FitResult, table: Table, request: Request, path: str) -> None:
+    """Save the model with what it takes to read the next file as this one was read."""
+    coding = result._coding._replace(drops_missing=request.drop_missing)
+    result = dataclasses.replace(result, dropped_rows=table.dropped, _coding=coding)
+    model_file.write(result.__getstate__(), path, {"marks": table.marks or {}, "na": request.na})

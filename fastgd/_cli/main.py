@@ -3,6 +3,7 @@
 import argparse
 import codecs
 import gc
+import importlib
 import os
 import sys
 from collections.abc import Sequence
@@ -12,7 +13,6 @@ from fastgd import __version__
 from fastgd._api.errors import DivergenceError
 from fastgd._cli import demo, interrupt
 from fastgd._cli.report import printable
-from fastgd._cli.run import run
 
 
 class _Parser(argparse.ArgumentParser):
@@ -31,7 +31,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print("fastgd: standard output is closed, so there is nowhere to report.", file=sys.stderr)
         return 1
     try:
-        run(options)
+        if options.files:
+            importlib.import_module("fastgd._cli.files.read")  # which says what to install
+        module = "predict" if options.command == "predict" else "fit"
+        importlib.import_module(f"fastgd._cli.{module}").run(options)
         sys.stdout.flush()
         return 0
     except DivergenceError as error:
@@ -68,11 +71,17 @@ def _parser() -> argparse.ArgumentParser:
     example.set_defaults(files=[], **demo.OPTIONS)
 
     fit = commands.add_parser("fit", help="fit a table in one file or many")
-    files = "delimited text or Parquet: a file, a folder, a pattern, or - for standard input"
-    fit.add_argument("files", nargs="+", metavar="FILE", help=files)
+    predict = commands.add_parser("predict", help="add a saved model's predictions to a table")
+    predict.add_argument("model", metavar="MODEL", help="a file from fastgd fit --save")
+    predict.add_argument("--output", metavar="OUT.csv", help="default: standard output")
+    add = fit.add_argument_group("the columns, by name or by number from 1").add_argument
+    add("--target", metavar="COL", help="default: the last column of numbers")
+    add("--features", metavar="A,B", help="default: all other numbers, booleans and categories")
+    add("--exclude", metavar="A,B", help="columns not to use")
+    add("--categorical", metavar="A,B", help="columns to fit as categories, whatever they hold")
+    add("--weights", metavar="COL", help="the column with each row's weight")
     add = fit.add_argument_group("the fit").add_argument
-    add("--target", metavar="COL", help="a name, or a number from 1 (default: the last column)")
-    add("--features", metavar="A,B", help="default: all the other columns")
+    add("--no-intercept", dest="intercept", action="store_false", help="fit through the origin")
     add("--alpha", type=float, metavar="A", help="the learning rate (default: solve least squares)")
     add("--iters", type=float, metavar="N", help="steps to take (default: until converged)")
     add("--standardize", action="store_true", help="take the steps on z-scored columns")
@@ -84,22 +93,31 @@ def _parser() -> argparse.ArgumentParser:
         metavar="VALUES",
         help="such as 1650,3; repeatable",
     )
-    add = fit.add_argument_group("the file").add_argument
-    add("--delimiter", type=_delimiter, metavar="C", help="a character, 'tab' or 'space'")
-    add("--decimal", choices=[*".,"], metavar="C", help="the decimal mark: . or ,")
-    add("--thousands", choices=[*".,' "], metavar="C", help="the mark between groups of digits")
-    add("--encoding", type=_encoding, default="utf-8", metavar="NAME", help="default: utf-8")
-    add("--header", action=argparse.BooleanOptionalAction, help="whether the first row is names")
-    add("--skip", type=_count, default=0, metavar="N", help="lines to skip at the top")
-    add("--skip-footer", type=_count, metavar="N", help="rows to skip at the bottom")
-    add("--drop-missing", action="store_true", help="leave out rows that lack a value")
-
+    for command in (fit, predict):
+        _add_file_options(command)
     for command in (example, fit):
         add = command.add_argument_group("output").add_argument
         add("--plot", metavar="OUT.png", help="draw an overview, as PNG, SVG or PDF")
         add("--animate", metavar="OUT.gif", help="animate the descent")
+        add("--save", metavar="MODEL", help="save the model, for fastgd predict")
         add("--json", action="store_true", help="print one JSON object")
     return parser
+
+
+def _add_file_options(command: argparse.ArgumentParser) -> None:
+    files = "delimited text, Parquet or a spreadsheet; a folder, a pattern, or - for standard input"
+    command.add_argument("files", nargs="+", metavar="FILE", help=files)
+    add = command.add_argument_group("the file").add_argument
+    add("--delimiter", type=_delimiter, metavar="C", help="a character, 'tab' or 'space'")
+    add("--decimal", choices=[*".,"], metavar="C", help="the decimal mark: . or ,")
+    add("--thousands", choices=[*".,' "], metavar="C", help="the mark between groups of digits")
+    add("--na", action="append", default=[], metavar="TEXT", help="a mark for a gap; repeatable")
+    add("--encoding", type=_encoding, metavar="NAME", help="default: Unicode")
+    add("--sheet", metavar="NAME", help="of a spreadsheet, or its number (default: the first)")
+    add("--header", action=argparse.BooleanOptionalAction, help="whether the first row is names")
+    add("--skip", type=_count, default=0, metavar="N", help="lines to skip at the top")
+    add("--skip-footer", type=_count, metavar="N", help="rows to skip at the bottom")
+    add("--drop-missing", action="store_true", help="pass over rows that lack a value")
 
 
 def _count(text: str) -> int:

@@ -6,27 +6,21 @@ import sys
 import warnings
 from argparse import Namespace
 from pathlib import Path
-from typing import Any
 
 from fastgd._api.result import FitResult
 from fastgd._cli import interrupt
 from fastgd._cli.table import Table
-from fastgd._data.conversion.tables import Named
 from fastgd._runtime.replace import replacing
 
 _SUFFIXES = {"plot": (".png", ".svg", ".pdf"), "animate": (".gif",)}
 
 
-def check(options: Namespace, files: list[str]) -> bool:
+def check(options: Namespace) -> bool:
     """Return whether there is anything to draw. Whatever would stop that is an error now."""
     wanted = {name: Path(path) for name in _SUFFIXES if (path := getattr(options, name))}
     for name, path in wanted.items():
-        if path.exists() and any(os.path.samestat(path.stat(), _stat(file)) for file in files):
-            raise ValueError(f"--{name} {path} would overwrite the data. Choose another name.")
         if path.suffix.lower() not in _SUFFIXES[name]:
             raise ValueError(f"--{name} {path} must end in {' or '.join(_SUFFIXES[name])}.")
-        if not path.parent.is_dir():
-            raise ValueError(f"--{name} {path}: there is no folder {path.parent}. Create it first.")
     if options.animate and options.alpha is None:
         raise ValueError("--animate needs a descent to show. Pass --alpha too.")
     if wanted:
@@ -39,19 +33,14 @@ def draw(options: Namespace, result: FitResult, table: Table) -> None:
     from fastgd import plot  # noqa: PLC0415 (needs an extra)
     from fastgd.plot._sample import Excerpt  # noqa: PLC0415
 
-    X: Any = Named(table.drawn[:-1].T, tuple(table.features))
-    if table.y is None:
-        X = Excerpt(X, table.X)
-    data = X, Named(table.drawn[-1], (table.target,))
+    X, y, weights = table.drawn
+    if table.drawn is not table.data:
+        X = Excerpt(X, table.data[0])
     with interrupt.raising(), warnings.catch_warnings(record=True) as caught:
         if options.plot:
             with replacing(options.plot) as draft:
-                plot.overview(result, *data).savefig(draft, dpi=130)
+                plot.overview(result, X, y, sample_weight=weights).savefig(draft, dpi=130)
         if options.animate:
-            plot.animate(result, *data).save(options.animate, dpi=80)
+            plot.animate(result, X, y, sample_weight=weights).save(options.animate, dpi=80)
     if any("Glyph" in str(warning.message) for warning in caught):
         print("fastgd: no installed font has all of the names' characters.", file=sys.stderr)
-
-
-def _stat(file: str) -> os.stat_result:
-    return os.fstat(sys.stdin.fileno()) if file == "-" else os.stat(file)

@@ -3,23 +3,24 @@
 import json
 import math
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from fastgd._api.result import FitResult
 from fastgd._api.text import digits_for, escaped
+from fastgd._cli.examples import Prediction
 from fastgd._cli.table import Table
 from fastgd._data.opening import open_data
 from fastgd._types import Floats
 
 _JSON_CHUNK = 1 << 16  # entries to turn into text at a time
+_MOST_TERMS = 6  # in an equation; more make a table
+_WIDEST_NAME = 40  # that the table's numbers make room for
 
 
-def as_text(result: FitResult, table: Table, limit: float, examples: Floats) -> str:
+def as_text(result: FitResult, table: Table, limit: float, examples: Sequence[Prediction]) -> str:
     digits = _digits(result, table)
-    terms = zip(result.coef, table.features, strict=True)
-    equation = "".join(f" {'-' if c < 0 else '+'} {abs(c):.{digits}g} * {x}" for c, x in terms)
     how = "least squares" if result.alpha is None else f"alpha {result.alpha:g}"
     dropped = f" ({table.dropped:,} more lack a value)" if table.dropped else ""
     lines = [
@@ -27,16 +28,22 @@ def as_text(result: FitResult, table: Table, limit: float, examples: Floats) -> 
         ("features", ", ".join(table.features)),
         ("target", table.target),
     ]
+    if table.weights:
+        lines.append(("weights", table.weights))
     if table.ignored:
         lines.append(("not used", ", ".join(table.ignored)))
     lines += [("left out", note) for note in table.notes]
+    lines += [("assumed", note) for note in table.assumed]
     if table.kept_labels:
         labels = ", ".join(map(repr, table.kept_labels))
         lines.append(("kept", f"rows labelled {labels}: they do not add up as totals do"))
+    categories = result._coding.categories.items()
+    if baselines := [f"{name} = {own.levels[0]}" for name, own in categories if own.baseline]:
+        lines.append(("baseline", ", ".join(baselines)))
+    lines += _model(result, table.target, digits)
     lines += [
-        ("equation", f"{table.target} = {result.intercept:.{digits}g}{equation}"),
         ("cost", f"{result.cost:.7g}"),
-        ("R^2", f"{result.score(table.X, table.y):.6f}"),
+        ("R^2", f"{result.score(*table.data):.6f}"),
         ("steps", f"{result.n_iter:,} ({how})"),
         (
             "converged",
@@ -44,32 +51,55 @@ def as_text(result: FitResult, table: Table, limit: float, examples: Floats) -> 
         ),
         ("rate limit", f"{limit:.4g} (a larger alpha diverges)"),
     ]
-    for example, value in zip(examples, result.predict(examples), strict=True):
-        inputs = ", ".join(f"{n} = {x:.16g}" for n, x in zip(table.features, example, strict=True))
-        lines.append(("prediction", f"{value:.{digits}g} at {inputs}"))
+    for value, example in examples:
+        inputs = (f"{n} = {x if isinstance(x, str) else f'{x:.16g}'}" for n, x in example.items())
+        lines.append(("prediction", f"{value:.{digits}g} at {', '.join(inputs)}"))
     return "\n".join(f"{name:12}{printable(text)}" for name, text in lines)
+
+
+def _model(result: FitResult, target: str, digits: int) -> list[tuple[str, str]]:
+    """The equation or, if that would be long, a line for each coefficient."""
+    terms = list(zip(map(printable, result.feature_names or ()), result.coef, strict=True))
+    if result._objective and result._objective.intercept:
+        terms.insert(0, ("", result.intercept))
+    if len(result.coef) <= _MOST_TERMS:
+        text = "".join(
+            f" {'-' if c < 0 else '+'} {abs(c):.{digits}g}" + (f" * {name}" if name else "")
+            for name, c in terms
+        )
+        return [("equation", f"{target} = {'-' if text[1] == '-' else ''}{text[3:]}")]
+    terms = [(name or "(intercept)", c) for name, c in terms]
+    width = min(max(len(name) for name, _ in terms), _WIDEST_NAME)
+    rows = [("", f"{name:{width}}  {c: .{digits}g}") for name, c in terms]
+    return [("model", f"{'term':{width}}   coefficient"), *rows]
 
 
 def _digits(result: FitResult, table: Table) -> int:
     """How many significant digits the equation needs, to give the fit's predictions."""
-    statistics = open_data(table.X, table.y, None, None).for_passes().statistics(full=False)
+    statistics = (
+        open_data(*table.data, None, result._model().wanted).for_passes().statistics(full=False)
+    )
     terms = abs(result.intercept) + np.abs(result.coef) @ statistics.root_mean_square[1:]
     return digits_for(float(terms), math.sqrt(statistics.variance[0]))
 
 
-def as_json(result: FitResult, table: Table, limit: float, examples: Floats) -> Iterator[str]:
+def as_json(
+    result: FitResult, table: Table, limit: float, examples: Sequence[Prediction]
+) -> Iterator[str]:
     """One object, in pieces, since the text of a long history would not fit in memory."""
     public = {name: value for name, value in vars(result).items() if not name.startswith("_")}
     fields = public | {
-        "feature_names": table.features,
+        "levels": result.levels,
         "target": table.target,
         "rows": table.rows,
         "dropped_rows": table.dropped,
+        "not_used": table.ignored,
+        "assumed": table.assumed,
         "left_out": table.notes,
         "kept_labels": table.kept_labels,
-        "score": result.score(table.X, table.y),
+        "score": result.score(*table.data),
         "limit": limit,
-        "predictions": result.predict(examples),
+        "predictions": [example.value for example in examples],
     }
     for number, (name, value) in enumerate(fields.items()):
         yield f'{", " if number else "{"}"{name}": '

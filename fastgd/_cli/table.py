@@ -1,86 +1,113 @@
 """The numbers to fit: the rows themselves while they are few, and then their moments."""
 
 import warnings
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from fastgd._api.errors import ConvergenceWarning
 from fastgd._api.moments import Moments
 from fastgd._api.result import FitResult
-from fastgd._cli.files.request import Selection
-from fastgd._data.conversion.tables import Named
+from fastgd._data.accumulator import TooManyLevels
 from fastgd._data.extremes import extreme_rows
 from fastgd._runtime import memory
 from fastgd._types import Floats
 
+if TYPE_CHECKING:
+    from fastgd._cli.files.selection import Selection
+
 _KEPT_NUMBERS = 1 << 20  # up to this many stay in memory, where a fit can refine against them
+_PIECE_MATRICES = 4  # a piece is worth reducing once it is as large as so many n × n matrices
 _SAMPLE_ROWS = 5000  # for pictures
+
+Arguments = tuple[Any, Any, Floats | None]  # X, y and the weights
 
 
 class Table(NamedTuple):
     """What was read."""
 
-    X: Any  # a matrix, or Moments
-    y: Floats | None
+    data: Arguments  # whose X may be Moments, which hold the other two
     rows: int
     features: list[str]
     target: str
-    drawn: Floats  # a row for each feature and the target: all the values, or a sample for Moments
+    drawn: Arguments  # all the rows, or a sample of them beside Moments
+    weights: str | None = None  # the name of their column
     ignored: Sequence[str] = ()  # columns
     dropped: int = 0  # rows, at the user's request
     notes: Sequence[str] = ()  # on other lines that were left out
+    assumed: Sequence[str] = ()
     kept_labels: Sequence[str] = ()  # such as "total", on rows that were taken for data
-
-    @classmethod
-    def of(cls, values: Floats, features: list[str], target: str) -> "Table":
-        return cls(values[:-1].T, values[-1], values.shape[1], features, target, values)
+    marks: Mapping[str, Sequence[str]] | None = None  # decimal and thousands, where unusual
 
 
-def gather(batches: Iterable[tuple[Floats, int]], selection: Selection, *, sample: bool) -> Table:
-    """Read to the end, in memory that does not grow unless there are too many columns for that."""
+def gather(
+    batches: Iterable[tuple[Floats, int]], selection: "Selection", *, sample: bool, hold: bool
+) -> Table:
+    """Read to the end, in memory that does not grow unless there are too many features for that.
+
+    Raises TooManyLevels if that shows only once rows have been let go. ``hold`` keeps them all.
+    """
     held: list[Floats] = []
-    moments, reservoir, rows, dropped = Moments(), _Reservoir(), 0, 0
+    moments, reservoir, rows, dropped = Moments(), _Reservoir(selection), 0, 0
+
+    def reduce() -> None:
+        piece = held[0] if len(held) == 1 else np.hstack(held)
+        held.clear()
+        moments.update(*selection.arguments(piece), threads=1)  # the reader has the cores
+        if sample and moments.rows:
+            reservoir.offer(piece, moments)
+
     for values, lost in batches:
         held.append(values)
-        rows, dropped, n = rows + values.shape[1], dropped + lost, len(values) - 1
-        if rows * n > _KEPT_NUMBERS and rows > 2 * n and memory.suits_r_factor(n):
-            for piece in held:  # on one thread, since the reader has the cores
-                moments.update(_features(piece, selection), piece[-1], threads=1)
-            for piece in held if sample else ():
-                reservoir.offer(piece, moments)
-            held.clear()
-    *features, target = selection.chosen
-    if held:
-        values = np.hstack(held)
-        table = Table.of(values, features, target)._replace(X=_features(values, selection))
+        rows, dropped, n = rows + values.shape[1], dropped + lost, selection.width()
+        if hold or not memory.suits_r_factor(n + 1):
+            if moments.rows:
+                raise TooManyLevels(
+                    f"the categories come to {n:,} features, too many for a stream that cannot "
+                    "be read again. Name a file, or leave one out with --exclude."
+                )
+        elif (
+            rows * len(values) > _KEPT_NUMBERS
+            and sum(v.size for v in held) > _PIECE_MATRICES * n * n
+        ):
+            reduce()
+    if moments.rows:
+        if held:
+            reduce()
+        data: Arguments = moments, None, None
+        drawn = selection.arguments(reservoir.sample()) if sample else data
     else:
-        table = Table(moments, None, rows, features, target, reservoir.sample())
-    return table._replace(
-        ignored=selection.ignored,
-        dropped=dropped,
-        notes=selection.notes,
-        kept_labels=list(selection.kept_labels),
+        data = drawn = selection.arguments(np.hstack(held or [values[:, :0]]))
+    return Table(
+        data,
+        rows,
+        selection.features,
+        selection.chosen[-1],
+        drawn,
+        selection.chosen[-2] if selection.request.weights else None,
+        selection.ignored,
+        dropped,
+        selection.notes,
+        list(selection.assumed),
+        list(selection.kept_labels),
+        {name: notation[:2] for name, notation in selection.notations.items()},
     )
-
-
-def _features(values: Floats, selection: Selection) -> Named:
-    precision = [selection.precision.get(name, 0.0) for name in selection.chosen[:-1]]
-    return Named(values[:-1].T, None, np.array(precision) if any(precision) else 0.0)
 
 
 class _Reservoir:
     """A sample of a stream: the rows that drew the lowest random keys, and the extreme ones."""
 
-    def __init__(self) -> None:
+    def __init__(self, selection: "Selection") -> None:
+        self._selection = selection
         self._values, self._keys = np.empty((0, 0)), np.empty(0)
         self._random = np.random.default_rng(0)
         self._model: FitResult | None = None  # of the rows so far, to rank residuals by
         self._fitted_rows = 0
 
     def offer(self, values: Floats, moments: Moments) -> None:
-        if self._model is None or moments.rows - self._fitted_rows > 4 * len(values):
+        may_have_new_levels = self._model is None or self._selection.levels
+        if may_have_new_levels or moments.rows - self._fitted_rows > 4 * len(values):
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
                 self._model, self._fitted_rows = moments.fit(threads=1), moments.rows
         keys = np.append(self._keys, self._random.random(values.shape[1]))
@@ -97,5 +124,5 @@ class _Reservoir:
 
     def _extremes(self, values: Floats) -> Any:
         assert self._model is not None
-        predictions = self._model.predict(values[:-1].T, threads=1)
+        predictions = self._model.predict(self._selection.table(values), threads=1)
         return extreme_rows([values[-1], predictions, values[-1] - predictions])

@@ -4,7 +4,6 @@ import errno
 import gzip
 import importlib.metadata
 import io
-import json
 import os
 import re
 import shlex
@@ -24,42 +23,8 @@ from fastgd._cli.demo import salaries
 from fastgd._cli.main import main
 from tests import reference
 from tests.cases import assert_close, problem
+from tests.cli.houses import BARE, CLEAN, HEADER, ROWS, THETA, VALUES, each_line
 from tests.solvers.test_precision import dependent
-
-HEADER = "area,rooms,price"
-ROWS = ["50.5,2,210", "61,3,265.5", "80,3,330", "72.5,4,318", "95,5,420", "44,1,170"]
-CLEAN = "\n".join([HEADER, *ROWS]) + "\n"
-BARE = "\n".join(ROWS) + "\n"
-VALUES = np.loadtxt(ROWS, delimiter=",")
-THETA = reference.least_squares(VALUES[:, :2], VALUES[:, 2])
-
-
-def each_line(change, text=CLEAN):
-    return "".join(change(number, line) + "\n" for number, line in enumerate(text.splitlines()))
-
-
-@pytest.fixture
-def fastgd(capsys, tmp_path, monkeypatch):
-    """Run the command, with ``content`` in data.csv, and return its output or its complaint."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("MPLBACKEND", "agg")
-
-    def run(arguments, content=CLEAN, fails=False):
-        (tmp_path / "data.csv").write_bytes(
-            content.encode() if isinstance(content, str) else content
-        )
-        try:
-            status = main(shlex.split(arguments))
-        except SystemExit as exit_:
-            status = exit_.code
-        out, err = capsys.readouterr()
-        assert (status != 0) == fails, out + err
-        assert (out, err.count("\n")) == ("", 1) if fails else err == ""
-        return err if fails else json.loads(out) if "--json" in arguments else out
-
-    yield run
-    pyplot.close("all")
-
 
 SAME = {
     "no header": BARE,
@@ -97,22 +62,45 @@ def test_files_that_give_the_clean_result(fastgd, kind):
     assert result["rows"] == len(ROWS)
 
 
-LABELLED = each_line(lambda n, line: f"{'house' if n else 'kind'},{line}")
-DOUBTFUL = {
-    "a title": ("Sales, 2026\n\n" + CLEAN, "line 1 .* title.* --skip 2", "--skip 2"),
-    "a padded title": ("Sales,,\n" + CLEAN, "title.* --skip 1", "--skip 1"),
-    "a title and no header": ("Sales,,\n" + BARE, "title.* --skip 1", "--skip 1"),
+SETTLED = {
+    "a title": ("Sales, 2026\n\n" + CLEAN, "line 1: above the table", "--skip 2"),
+    "a padded title": ("Sales,,\n" + CLEAN, "line 1: above the table", "--skip 1"),
+    "a title and no header": ("Sales,,\n" + BARE, "line 1: above the table", "--skip 1"),
+    "settings above": ("gain,5\nby,Ann\n\n" + CLEAN, "lines 1 to 2: above", "--skip 3"),
+    "units": (CLEAN.replace("price\n", "price\nm2,count,EUR\n"), "line 2: units", ""),
     "decimal commas": (
         CLEAN.replace(",", ";").replace(".", ","),
-        "line 2, column 'area'.* --decimal",
+        "area, price: decimal commas",
         "--decimal ,",
     ),
+    "UTF-16": (CLEAN.encode("utf-16"), "rows +6", "--encoding utf-16"),
+    "labelled totals": (CLEAN + "Total,18,1713.5\n", "line 8: totals", "--skip-footer 1"),
+    "a note below": (CLEAN + "\nSource: us\n\n", "line 9: notes", "--skip-footer 1"),
+    "files joined": (CLEAN.replace("\n80", f"\nMore houses\n{HEADER}\n80"), "line 4, line 5", ""),
+    "cells beside": (
+        each_line(lambda n, line: line + (",,Total,7" if n == 3 else ",,,")),
+        "beside the table, from column 5",
+        "",
+    ),
+    "dates": (each_line(lambda n, x: f"{x},{f'{n}/1/2031' if n else 'on'}"), r"on \(dates", ""),
+    "names": (each_line(lambda n, x: f"house {'abcdefg'[n]},{x}"), r"a \(identifiers", ""),
+    "keys": (each_line(lambda n, x: f"{n * n or 'saleId'},{x}"), r"saleId \(row labels", ""),
+    "remarks": (each_line(lambda n, x: f"{x},{'damp' * (n < 2)}"), r"damp \(mostly empty", ""),
+}
+
+
+@pytest.mark.parametrize("kind", SETTLED)
+def test_what_has_one_reading_is_read_so_and_reported(fastgd, kind):
+    content, report, option = SETTLED[kind]
+    assert re.search(report, fastgd("fit data.csv", content))
+    for given in ("", option):
+        assert_close(fastgd(f"fit data.csv --json {given}", content)["theta"], THETA)
+
+
+LABELLED = each_line(lambda n, line: f"{'house' if n else 'kind'},{line}")
+DOUBTFUL = {
     "cp1252": (CLEAN.replace("area", "m²").encode("cp1252"), "--encoding", "--encoding cp1252"),
-    "UTF-16": (CLEAN.encode("utf-16"), "--encoding", "--encoding utf-16"),
     "totals": (CLEAN + "403,18,1713.5\n", "line 8 .* totals.* --skip-footer 1", "--skip-footer 1"),
-    "labelled totals": (CLEAN + "Total,18,1713.5\n", "line 8.* --skip-footer", "--skip-footer 1"),
-    "a note below": (CLEAN + "\nSource: us\n\n", "line 9 .* --skip-footer", "--skip-footer 1"),
-    "a text column": (LABELLED, "column 'kind'.* --features", "--features Area,ROOMS"),
     "a missing cell": (
         CLEAN.replace("\n80", "\n\n \n70,,300\n80"),
         "line 6, column 'rooms'.* --drop-missing",
@@ -299,9 +287,8 @@ def test_partitions_keep_their_types(fastgd):
     table["y"] = 1 + 2 * table.x + 5 * table.new
     table.to_parquet("sales", partition_cols=["new", "zone"])
     result = fastgd("fit sales --json")
-    assert result["feature_names"] == ["x", "new"]
-    assert_close(result["theta"], [1, 2, 5])
-    assert "holds categories" in fastgd("fit sales --features x,zone", fails=True)
+    assert result["feature_names"] == ["x", "new", "zone[20]", "zone[35]"]
+    assert_close(result["theta"], [1, 2, 5, 0, 0], scale=1)
 
 
 @pytest.mark.parametrize(("row", "rows"), [("Total,7,17", 1500), ("total,5,11", 2000)])
@@ -400,15 +387,23 @@ def as_parquet(columns, **options):
         pa.array([bytes(16)] * 3, pa.binary(16)),
         pa.array([bytes(16)] * 3, pa.uuid()) if hasattr(pa, "uuid") else [b"1", b"2", b"3"],
         pa.array(pd.period_range("2030-01", periods=3, freq="M")),
-        pa.array(pd.Categorical([10001, 94110, 60601])),
-        pa.array(pd.Categorical(["10001", "94110", "60601"])),
+        pa.array(pd.date_range("2030-01-01", periods=3)),
     ],
-    ids=["bytes", "UUID", "periods", "numeric categories", "text categories"],
+    ids=["bytes", "UUID", "periods", "dates"],
 )
 def test_a_parquet_column_that_is_no_quantity_is_named(fastgd, column):
     content = as_parquet({"odd": column, "x": [1, 2, 4], "y": [3, 5, 9]})
-    assert "column 'odd' holds" in fastgd("fit data.csv", content, fails=True)
-    assert_close(fastgd("fit data.csv --features x --json", content)["theta"], [1, 2])
+    assert "column 'odd' holds" in fastgd("fit data.csv --features odd", content, fails=True)
+    result = fastgd("fit data.csv --json", content)
+    assert_close(result["theta"], [1, 2])
+    assert result["not_used"][0].startswith("odd (")
+
+
+@pytest.mark.parametrize("labels", [[30, 4, 30, 4], ["30", "4", "30", "4"]])
+def test_a_parquet_category_is_never_taken_for_a_quantity(fastgd, labels):
+    content = as_parquet({"zone": pa.array(pd.Categorical(labels)), "y": [1, 4, 3, 6]})
+    result = fastgd("fit data.csv --json", content)
+    assert list(map(abs, result["coef"])) == pytest.approx([3])
 
 
 def test_a_damaged_parquet_page_is_an_error(fastgd):
@@ -431,8 +426,9 @@ def test_parquet_columns_keep_their_precision(fastgd, request, in_pieces):
 def test_folders_give_the_columns_that_a_table_was_partitioned_by(fastgd, partition):
     frame = pd.DataFrame(VALUES, columns=HEADER.split(",")).assign(town=list("aabbcc"))
     frame.to_parquet("table", partition_cols=["town", partition], index=False)
-    assert_close(fastgd("fit table --json")["theta"], THETA)
-    assert "not used    town" in fastgd("fit table")
+    assert_close(fastgd("fit table --json --exclude town")["theta"], THETA)
+    whole = fastgd("fit data.csv --json", frame.to_parquet())
+    assert_close(fastgd("fit table --json")["theta"], whole["theta"], scale=1)
 
 
 @pytest.mark.parametrize(
@@ -460,14 +456,6 @@ def test_a_file_of_several_blocks(fastgd):
     content = HEADER + "\n" + BARE * 150_000
     assert_close(fastgd("fit data.csv --json", content)["theta"], THETA)
     assert "line 900002," in fastgd("fit data.csv", content + "1,x,3\n" + BARE, fails=True)
-
-
-@pytest.fixture
-def streamed(monkeypatch):
-    """Read a few lines at a time, and keep none of them."""
-    monkeypatch.setattr("fastgd._cli.files.text._RUN_CHARACTERS", 30)
-    monkeypatch.setattr("fastgd._cli.files.parquet._BATCH_NUMBERS", 1)
-    monkeypatch.setattr("fastgd._cli.table._KEPT_NUMBERS", 0)
 
 
 LONG = BARE * 200
@@ -622,9 +610,11 @@ def test_the_report(fastgd):
 
 
 def test_the_demo(fastgd):
-    table = salaries()
+    X, y, _ = salaries().data
     result = fastgd("demo --json --plot out.png")
-    assert_close(result["theta"], reference.descend(table.X, table.y, 0.03, 10**5, tol=1e-8)[0][-1])
+    assert_close(
+        result["theta"], reference.descend(X.values, y.values, 0.03, 10**5, tol=1e-8)[0][-1]
+    )
     with Image.open("out.png") as picture:
         assert picture.width > 1000
 

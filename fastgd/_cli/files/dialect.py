@@ -1,8 +1,10 @@
 """From the first lines of a text file: what separates its cells, and whether it has a header."""
 
 import csv
+import itertools
 import re
 from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +18,7 @@ MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-")
 _DELIMITERS = (";", "\t", ",", "|", SPACES)  # a tie goes to the first: 1,5;2,5 is two numbers
 _MOST_COLUMNS = 100_000
 _YEARS = range(1900, 2101)
+_SYMBOLS = re.compile(r"(?<=\d)[,.'’ \xa0\u202f](?=\d)|\s*[$¢-¥\u20a0-\u20bf%]\s*")
 _GAP = re.compile(r'("[^"\n]*")|^[ \t]+|[ \t]+$|([ \t]+)', re.MULTILINE)
 
 Row = tuple[int, list[str]]  # a line's number, and its cells
@@ -28,7 +31,8 @@ class Dialect(NamedTuple):
     header: list[str] | None
     width: int
     skip: int  # lines before the first row of data
-    comments: bool = False  # whether some of those are comments
+    notes: Sequence[str] = ()  # on those of them that are not the header
+    beside: int | None = None  # the first column of any cells that are no part of the table
 
     def blank_row(self) -> str:
         """A pattern for a line of bare separators, or a whole row of empty cells."""
@@ -56,11 +60,15 @@ def find_dialect(lines: list[str], request: Request) -> Dialect:
             "Convert it to Parquet."
         )
     rows, comments = _without_comments(rows, width, delimiter)
-    (line, first), below = rows[0], [cells for _, cells in rows[1:] if len(cells) == width]
+    notes = ["comments at the top"] if comments else []
+    skip = None
     if request.header is None:
-        _refuse_title(rows, width)
+        kept, skip = _without_titles(rows, width, request.named())
+        notes += _describe_titles([row for row in rows if row not in kept], kept[0][0])
+        rows = kept
+    (line, first), below = rows[0], [cells for _, cells in rows[1:] if len(cells) == width]
     if not (_is_header(line, first, below) if request.header is None else request.header):
-        return Dialect(delimiter, None, width, line - 1, comments)
+        return Dialect(delimiter, None, width, line - 1, notes)
     if len(rows) == 1:
         raise Empty("the file has no rows below its header.", " ".join(" ".join(first).split()))
     if len(first) == width - 1 and all(cells[-1] for cells in below):
@@ -72,7 +80,22 @@ def find_dialect(lines: list[str], request: Request) -> Dialect:
             f"line {line} names {len(first)} columns, but the rows have {width} cells. "
             "Mend the header, or say what separates the cells with --delimiter."
         )
-    return Dialect(delimiter, (first + [""] * width)[:width], width, line, comments)
+    header = (first + [""] * width)[:width]
+    return Dialect(delimiter, header, width, skip or line, notes, _first_beside(header, below))
+
+
+def _first_beside(header: list[str], rows: list[list[str]]) -> int | None:
+    """Where scattered cells, such as a spreadsheet's report, start beyond an empty column."""
+    columns = list(zip(*rows, strict=True))
+    gaps = (j for j in range(1, len(columns)) if not (header[j] or any(columns[j])))
+    gap = next((j for j in gaps if sum(map(bool, header[:j])) > 1), None)
+    if gap is None:
+        return None
+    beyond = [j for j in range(gap + 1, len(columns)) if header[j] or any(columns[j])]
+    table = [cells for cells in rows if any(cells[:gap])]
+    scattered = not any(all(cells[j] for cells in table) for j in beyond)
+    unnamed = 2 * sum(not header[j] for j in beyond) > len(beyond)
+    return gap + 1 if scattered and unnamed else None
 
 
 def _uncommented(rows: list[Row]) -> list[Row]:
@@ -85,18 +108,19 @@ def _without_comments(rows: list[Row], width: int, delimiter: str) -> tuple[list
 
     If the first column holds text, a whole row such as ``#1,2,5`` is data.
     """
-    first_is_text = not any(_is_number(cells[0]) for _, cells in rows)
+    first_is_text = not any(is_number(cells[0]) for _, cells in rows)
 
     def is_comment(cells: list[str]) -> bool:
-        is_row = first_is_text and len(cells) == width and any(map(_is_number, cells))
+        is_row = first_is_text and len(cells) == width and any(map(is_number, cells))
         return cells[0].startswith("#") and not (is_row and cells[0] != "#")
 
     count = next((i for i, (_, cells) in enumerate(rows) if not is_comment(cells)), 0)
-    if count and any(map(_is_number, rows[count][1])):  # so that row is no header
+    if count and any(map(is_number, rows[count][1])):  # so that row is no header
         line, cells = rows[count - 1]
         if delimiter == SPACES and cells[0] == "#" and len(cells) == width + 1:
             cells = cells[1:]  # as np.savetxt writes it
         if len(cells) == width:
+            cells = [cells[0].removeprefix("# "), *cells[1:]]
             return [(line, cells), *rows[count:]], count > 1
     return rows[count:], count > 0
 
@@ -104,7 +128,7 @@ def _without_comments(rows: list[Row], width: int, delimiter: str) -> tuple[list
 def _refuse_doubtful_labels(line: int, names: list[str], labels: list[str]) -> None:
     """A line with one name too few is a header only if the first column plainly labels rows."""
     counts = [[str(i + start) for i in range(len(labels))] for start in (0, 1)]
-    if all(map(_is_number, labels)) and labels not in counts:
+    if all(map(is_number, labels)) and labels not in counts:
         raise ValueError(
             f"line {line} has {len(names)} names, but the rows have {len(names) + 1} cells. If it "
             f"is a title, pass --skip {line}; if the first column labels the rows, pass --header."
@@ -114,58 +138,90 @@ def _refuse_doubtful_labels(line: int, names: list[str], labels: list[str]) -> N
 def _split(lines: list[str], skip: int, delimiter: str) -> list[Row]:
     if delimiter == SPACES:
         lines, delimiter = [tabulate(line) for line in lines], "\t"
-    reader = csv.reader(lines, delimiter=delimiter)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     rows = [(skip + reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
     return [(line, cells) for line, cells in rows if any(cells)]
 
 
-def _is_number(cell: str) -> bool:
-    """Also with a decimal comma or thousands, which get their own message later."""
-    return bool(re.fullmatch(NUMBER, re.sub(r"(?<=\d)[,.](?=\d)", "", cell)))
+def is_number(cell: str) -> bool:
+    """Also with a decimal comma, marks between thousands, or the symbol of a currency."""
+    return bool(re.fullmatch(NUMBER, _SYMBOLS.sub("", cell)))
 
 
 def _usual_width(rows: list[Row]) -> int:
-    with_numbers = [cells for _, cells in rows if any(map(_is_number, cells))]
+    with_numbers = [cells for _, cells in rows if any(map(is_number, cells))]
     return Counter(map(len, with_numbers or [cells for _, cells in rows])).most_common(1)[0][0]
 
 
-def _merit(rows: list[Row]) -> tuple[int, bool]:
-    """How many numbers a split gives, and failing those, whether it splits anything."""
+def _merit(rows: list[Row]) -> tuple[bool, int, bool]:
+    """Whether a split gives numbers under a header, how many, and whether the first row fits."""
     width = _usual_width(rows) if rows else 0
-    return sum(
-        sum(map(_is_number, cells)) for _, cells in rows if len(cells) == width > 1
-    ), width > 1
+    counts = [sum(map(is_number, cells)) for _, cells in rows if len(cells) == width > 1]
+    return 0 in counts and any(counts), sum(counts), bool(counts) and len(rows[0][1]) == width
 
 
-def _refuse_title(rows: list[Row], width: int) -> None:
-    """Above the first row that looks like data, there is room for a header only."""
-    rows = [row for row in rows if any(cell.lower() not in MISSING for cell in row[1])]
-    start = next(
-        (
-            i
-            for i, (_, cells) in enumerate(rows)
-            if len(cells) == width and sum(map(_is_number, cells)) > 1
-        ),
-        0,
-    )
-    lone = start == 1 and sum(map(bool, rows[0][1])) == 1 and not any(map(_is_number, rows[0][1]))
-    if lone or (start > 1 and not any(map(_is_number, rows[start - 1][1]))):
-        skip = rows[start - (not lone)][0] - 1
-        raise ValueError(
-            f"line {rows[0][0]} looks like a title or an extra header: "
-            f"{next(filter(None, rows[0][1]))!r:.50}. Pass --skip {skip} to start below it."
-        )
+def _without_titles(rows: list[Row], width: int, names: list[str]) -> tuple[list[Row], int | None]:
+    """The header, if any, and the data. Also the last line of any further header, as of units.
+
+    Of several rows that could be the header, it is the one with the ``names`` that the user gave,
+    or else the fullest, or else the first.
+    """
+    counts = [sum(map(is_number, cells)) if len(cells) == width else 0 for _, cells in rows]
+    if not any(counts):
+        return rows, None
+    enough = min(2, Counter(filter(None, counts)).most_common(1)[0][0])
+    start = next(i for i, count in enumerate(counts) if count >= enough)
+    numeric = [j - width for j, cell in enumerate(rows[start][1]) if is_number(cell)]
+
+    def could_be_header(cells: list[str]) -> bool:
+        if len(cells) not in (width, width - 1) or any(map(is_number, cells)):
+            return False
+        named = sum(["", *cells][j].lower() not in MISSING for j in numeric)
+        return 2 * named > len(numeric)
+
+    def is_title(row: Row) -> bool:
+        first, *others = cells = row[1]
+        if any(map(is_number, cells)):
+            return len(cells) < width and not is_number(first) and bool(others)
+        return len(cells) != width or not (any(others) or first.lower() in MISSING)
+
+    headers = [i for i in range(start) if could_be_header(rows[i][1])]
+    if not headers:
+        return list(itertools.dropwhile(is_title, rows)), None
+    last = headers[-1]
+    adjoining = [i for i in headers if rows[last][0] - rows[i][0] < len(headers) - headers.index(i)]
+    wanted = {name.casefold() for name in names}
+
+    def merit(i: int) -> tuple[int, int]:
+        cells = rows[i][1]
+        return sum(cell.casefold() in wanted for cell in cells), sum(map(bool, cells))
+
+    return [rows[max(adjoining, key=merit)], *rows[last + 1 :]], rows[last][0]
+
+
+def _describe_titles(rows: list[Row], top: int) -> list[str]:
+    """For the report, the rows that were skipped above line ``top``, and those below it."""
+    notes = []
+    for what, lines in (
+        ("above the table", [row for row in rows if row[0] < top]),
+        ("units or a second header", [row for row in rows if row[0] > top]),
+    ):
+        if lines:
+            (first, cells), last = lines[0], lines[-1][0]
+            where = f"line {first}" if first == last else f"lines {first} to {last}"
+            notes.append(f"{where}: {what} ({', '.join(filter(None, cells))!r:.50})")
+    return notes
 
 
 def _is_header(line: int, first: list[str], below: list[list[str]]) -> bool:
     filled = [cell for cell in first if cell.lower() not in MISSING]
-    if not any(map(_is_number, filled)):
+    if not any(map(is_number, filled)):
         return True
-    numeric = [any(map(_is_number, column)) for column in zip(*below, strict=True)]
+    numeric = [any(map(is_number, column)) for column in zip(*below, strict=True)]
     odd = [
         cell
         for cell, is_numeric in zip(first, numeric, strict=False)
-        if is_numeric and cell.lower() not in MISSING and not _is_number(cell)
+        if is_numeric and cell.lower() not in MISSING and not is_number(cell)
     ]
     if odd:
         raise ValueError(

@@ -2,7 +2,7 @@
 
 import base64
 import functools
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
@@ -11,42 +11,75 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from fastgd._cli.files.batch import Batch
-from fastgd._cli.files.cells import find_labels, to_numbers
-from fastgd._cli.files.request import Request, Selection
+from fastgd._cli.files.cells import find_labels
+from fastgd._cli.files.kinds import (
+    CATEGORIES,
+    DATES,
+    NUMBERS,
+    ROW_LABELS,
+    Column,
+    kind_of,
+    may_label_rows,
+)
+from fastgd._cli.files.selection import Layout, Selection
 from fastgd._data.conversion.arrays import precision_of
 
 _BATCH_NUMBERS = 1 << 19
 _BUFFERS_BYTES = 1 << 24  # for all the columns, so that a huge row group is not read whole
-_MAY_BE_NUMBERS = (
-    *(pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean),
-    *(pa.types.is_string, pa.types.is_large_string, pa.types.is_null),
+_NUMBER_TYPES = (
+    pa.types.is_integer,
+    pa.types.is_floating,
+    pa.types.is_decimal,
+    pa.types.is_boolean,
 )
+_TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view(), pa.null())
 
 
 def read_parquet(file: BinaryIO, selection: Selection) -> Iterator[Batch]:
     metadata = parquet.read_metadata(file)
     schema = _written_schema(metadata)
-    fields = _choose_fields(schema, selection)
-    names = [field.name for field in fields]
-    source = parquet.ParquetFile(
-        file,
-        metadata=metadata,
-        buffer_size=max(_BUFFERS_BYTES // len(names), 1 << 12),
-        pre_buffer=False,
-        page_checksum_verification=True,
-    )
+    if not metadata.num_rows:
+        return
+
+    def batches(names: list[str], **options: Any) -> Iterator[Any]:
+        source = parquet.ParquetFile(
+            file,
+            metadata=metadata,
+            buffer_size=max(_BUFFERS_BYTES // len(names), 1 << 12),
+            pre_buffer=False,
+            page_checksum_verification=True,
+        )
+        return source.iter_batches(max(_BATCH_NUMBERS // len(names), 256), columns=names, **options)
+
+    if repeated := [name for name, count in Counter(schema.names).items() if count > 1]:
+        raise ValueError(f"more than one column is called {repeated[0]!r}. Rename one.")
+    texts = [field.name for field in schema if field.type in _TEXT_TYPES]
+    examined = [f.name for f in schema if f.type in _TEXT_TYPES or _may_be_id(f)]
+    first = _by_name(next(batches(examined))) if examined else {}
+    plan = selection.plan(_layout(schema, first, selection))
+
+    names = [schema.names[j] for j in plan.own_columns()] if selection.for_fit else schema.names
     start, stop = 0, metadata.num_rows - (selection.request.skip_footer or 0)
-    for cells in source.iter_batches(max(_BATCH_NUMBERS // len(names), 256), columns=names):
+    for rows in batches(names):
         if start >= stop:
             break
-        by_name = dict(zip(cells.schema.names, cells.columns, strict=True))
-        columns = [by_name[name][: stop - start] for name in names]
-        values = np.array([to_numbers(column, Request()) for column in columns])
+        cells, count = _by_name(rows[: stop - start]), min(len(rows), stop - start)
+        values = plan.read([cells.get(name) for name in schema.names], count)
         labels = {}
-        if start + len(cells) == metadata.num_rows == stop:
-            labels = find_labels(_last_text_cells(source, set(names)), len(cells) - 1)
-        yield Batch(values, columns, labels, functools.partial(_place, start))
-        start += len(cells)
+        if texts and selection.for_fit and start + len(rows) == metadata.num_rows == stop:
+            groups = [g for g in range(metadata.num_row_groups) if metadata.row_group(g).num_rows]
+            (last,) = deque(batches(texts, row_groups=groups[-1:]), maxlen=1)
+            labels = find_labels((c[-1:].cast(pa.string()) for c in last.columns), count - 1)
+        yield Batch(*values, labels, functools.partial(_place, start), cells.items())
+        start += len(rows)
+
+
+def _by_name(rows: Any) -> dict[str, Any]:
+    return dict(zip(rows.schema.names, rows.columns, strict=True))
+
+
+def _may_be_id(field: Any) -> bool:
+    return pa.types.is_integer(field.type) and may_label_rows(field.name)
 
 
 def _written_schema(metadata: Any) -> Any:
@@ -56,53 +89,35 @@ def _written_schema(metadata: Any) -> Any:
     return metadata.schema.to_arrow_schema()
 
 
-def _choose_fields(schema: Any, selection: Selection) -> list[Any]:
-    pandas, names = schema.pandas_metadata or {}, schema.names
-    kinds = {str(c.get("field_name")): c.get("pandas_type") for c in pandas.get("columns", [])}
-    categorical = {name for name, kind in kinds.items() if kind == "categorical"}
-    usual = [j for j, name in enumerate(names) if name not in pandas.get("index_columns", [])]
-    chosen = selection.choose(names, usual, order=list(kinds), categorical=categorical)
-    fields = [schema.field(j) for j in chosen]
-    counts = Counter(names)
-    for field in fields:
-        if counts[field.name] > 1:
-            raise ValueError(f"more than one column is called {field.name!r}. Rename one.")
-        if kind := _other_than_numbers(field, target=field.name == selection.chosen[-1]):
-            raise ValueError(
-                f"column {field.name!r} holds {kind}, not numbers. "
-                "Choose other columns with --features and --target."
-            )
-        if pa.types.is_floating(field.type):
-            precision = precision_of(np.dtype(f"f{field.type.bit_width // 8}"))
-            selection.precision[field.name] = max(precision, selection.precision.get(field.name, 0))
-    return fields
+def _layout(schema: Any, first: dict[str, Any], selection: Selection) -> Layout:
+    pandas = schema.pandas_metadata or {}
+    types = {str(c.get("field_name")): c.get("pandas_type") for c in pandas.get("columns", [])}
+    columns = []
+    for field in schema:
+        cells = first[field.name].cast(pa.string()) if field.name in first else None
+        if field.name in pandas.get("index_columns", []):
+            kind = ROW_LABELS
+        elif field.type in _TEXT_TYPES:
+            kind = kind_of(cells, selection.request)
+        else:
+            kind = _kind_of_type(field)
+        floating = pa.types.is_floating(field.type)
+        precision = precision_of(np.dtype(f"f{field.type.bit_width // 8}")) if floating else 0.0
+        columns.append(Column(field.name, kind, cells, precision))
+    categorical = [name for name, kind in types.items() if kind == "categorical"]
+    return Layout(
+        columns, functools.partial(_place, 0), selection.request, list(types), categorical
+    )
 
 
-def _other_than_numbers(field: Any, *, target: bool) -> str | None:
-    """What a column holds, if its type says that it is no quantity."""
-    kind = field.type
+def _kind_of_type(field: Any) -> str:
     if extension := (field.metadata or {}).get(b"ARROW:extension:name"):
         return extension.decode(errors="replace")
-    if pa.types.is_dictionary(kind):
-        if not target:
-            return "categories"
-        kind = kind.value_type
-    readable = kind == pa.string_view() or any(test(kind) for test in _MAY_BE_NUMBERS)
-    return None if readable else str(kind)
-
-
-def _last_text_cells(source: Any, selected: set[str]) -> list[Any]:
-    """The last row's cell in each text column that was not selected."""
-    names = [
-        field.name
-        for field in source.schema_arrow
-        if "string" in str(field.type) and not field.type.num_fields and field.name not in selected
-    ]
-    groups = [g for g in range(source.num_row_groups) if source.metadata.row_group(g).num_rows]
-    last = []
-    for cells in source.iter_batches(row_groups=groups[-1:], columns=names) if names else ():
-        last = [pa.array([str(column[-1].as_py())]) for column in cells.columns]
-    return last
+    if pa.types.is_dictionary(field.type):
+        return CATEGORIES
+    if any(test(field.type) for test in _NUMBER_TYPES):
+        return NUMBERS
+    return DATES if pa.types.is_temporal(field.type) else str(field.type)
 
 
 def _place(start: int, row: int) -> str:

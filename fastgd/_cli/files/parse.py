@@ -1,5 +1,6 @@
 """One run of delimited text as cells, through Arrow's CSV reader."""
 
+import csv as python_csv
 import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -9,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from fastgd._cli.files.dialect import Dialect
+from fastgd._cli.files.dialect import Dialect, is_number
 from fastgd._cli.files.text import in_quotes
 
 _RAGGED = (
@@ -25,6 +26,7 @@ class Rows(NamedTuple):
     lines: Any  # of those rows
     fault: tuple[int, str] | None  # the first line that is no row, and why
     length: int
+    notes: Sequence[int] = ()  # the lines that are titles, notes or copies of the header
 
 
 def parse(run: str, dialect: Dialect, numeric: Sequence[int] = ()) -> Rows:
@@ -49,21 +51,25 @@ def parse(run: str, dialect: Dialect, numeric: Sequence[int] = ()) -> Rows:
         csv.ConvertOptions(column_types=types, null_values=[], check_utf8=False),
     )
     cells = [
-        column.combine_chunks() if column.num_chunks != 1 else column.chunk(0) for column in table
+        column.combine_chunks() if column.num_chunks != 1 else column.chunk(0)
+        for column in table.columns[: dialect.beside]
     ]
     length = len(table) + len(odd)
     lines = np.delete(np.arange(length), [line for line, _ in odd]) if odd else range(length)
-    if not numeric and (filled := _filled_rows(cells)) is not None:
-        cells, lines = [column.take(filled) for column in cells], np.asarray(lines)[filled]
-    ragged = (
-        (line, _RAGGED.format(dialect.width, text))
-        for line, text in odd
-        if not re.fullmatch(dialect.blank_row(), text)
-    )
-    fault = next(ragged, None)
+    odd = [(line, text) for line, text in odd if not re.fullmatch(dialect.blank_row(), text)]
+    notes = [line for line, text in odd if _is_note(text, dialect.delimiter)]
+    if not numeric:
+        headers = _copies_of_header(cells, dialect.header)
+        notes += [lines[row] for row in headers]
+        if unwanted := [*_blank_rows(cells), *headers]:
+            kept = np.delete(np.arange(len(lines)), unwanted)
+            cells, lines = [column.take(kept) for column in cells], np.asarray(lines)[kept]
+    skipped = set(notes)
+    ragged = ((line, text) for line, text in odd if line not in skipped)
+    fault = next(((line, _RAGGED.format(dialect.width, text)) for line, text in ragged), None)
     if in_quotes(run, dialect.delimiter) and (fault is None or fault[0] == length - 1):
         fault = length - 1, "opens a quote that is never closed. Close or remove it."
-    return Rows(cells, lines, fault, length)
+    return Rows(cells, lines, fault, length, sorted(notes))
 
 
 def is_blank(column: Any) -> Any:
@@ -71,11 +77,34 @@ def is_blank(column: Any) -> Any:
     return pc.or_(pc.invert(pc.binary_length(column).cast(pa.bool_())), pc.ascii_is_space(column))
 
 
-def _filled_rows(cells: list[Any]) -> Any:
-    """The rows that are not blank, or None for all."""
+def _blank_rows(cells: list[Any]) -> list[int]:
     blank = is_blank(cells[0])
     for column in cells[1:]:
         if not pc.any(blank).as_py():
-            return None
+            return []
         blank = pc.and_(blank, is_blank(column))
-    return np.flatnonzero(~blank.to_numpy(zero_copy_only=False))
+    return pc.indices_nonzero(blank).to_pylist()
+
+
+def _is_note(text: str, delimiter: str) -> bool:
+    """Whether a line with the wrong number of cells is prose, and not a row that has been cut."""
+    cells = next(python_csv.reader([text], delimiter=delimiter))
+    return not any(is_number(cell.strip()) for cell in cells) and (
+        len(cells) > 1 or " " in text.strip()
+    )
+
+
+def _copies_of_header(cells: list[Any], header: list[str] | None) -> list[int]:
+    """The rows that repeat it, as where files were joined."""
+    names = [(j, name) for j, name in enumerate((header or [])[: len(cells)]) if name]
+    if len(names) < 2:
+        return []
+    j, name = names[-1]
+    rows = pc.indices_nonzero(pc.match_substring(cells[j], name))
+    if len(rows):  # the name may be part of a common label
+        rows = rows.filter(pc.equal(pc.utf8_trim(cells[j].take(rows), ' "'), name))
+    return [
+        row
+        for row in rows.to_pylist()
+        if all(cells[j][row].as_py().strip(' "\ufeff') == name for j, name in names)
+    ]

@@ -2,9 +2,9 @@
 
 import glob
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from urllib.parse import unquote
+from typing import Any
 
 _PACKED = (".gz", ".gzip", ".bz2", ".zst")
 _TABLES = ("", ".csv", ".tsv", ".txt", ".dat", ".data", ".parquet", ".parq", ".pq")
@@ -32,7 +32,7 @@ def expand(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
             if path == "-" or not os.path.isdir(path):
                 found.append(path)
                 continue
-            for inside in _visible_files(Path(path)):
+            for inside in _visible_files(path):
                 plain = inside.with_suffix("") if inside.suffix.lower() in _PACKED else inside
                 (found if plain.suffix.lower() in _TABLES else others).append(str(inside))
         if not found:
@@ -44,17 +44,18 @@ def expand(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
     return list(files.values()), [p for p in others if os.path.realpath(p) not in files]
 
 
-def partitions(paths: Sequence[str]) -> list[dict[str, str]]:
-    """For each file, the columns that folders such as ``year=2026`` give, if they vary at all."""
-    pairs = [(part.partition("=") for part in Path(path).parent.parts) for path in paths]
-    found = [{unquote(key): _cell(value) for key, is_, value in parts if is_} for parts in pairs]
-    constant = {key for key, value in found[0].items() if all(f.get(key) == value for f in found)}
-    return [{key: value for key, value in f.items() if key not in constant} for f in found]
-
-
-def _cell(value: str) -> str:
-    """The text of a folder's value, with booleans as numbers."""
-    return {"false": "0", "true": "1"}.get(value.lower(), unquote(value))
+def partitions(paths: Sequence[str]) -> list[dict[str, str | None]]:
+    """For each file, the text of the columns that folders such as ``year=2026`` give."""
+    folders = [f"/{Path(path).parent.as_posix()}/" for path in paths]
+    names = {
+        part.partition("=")[0] for folder in folders for part in folder.split("/") if "=" in part
+    }
+    if not names:
+        return [{} for _ in paths]
+    pa, dataset = _arrow()
+    # As text, since a column's kind and notation are settled as for any other.
+    hive = dataset.HivePartitioning(pa.schema((name, pa.string()) for name in sorted(names)))
+    return [dataset.get_partition_keys(hive.parse(folder)) for folder in folders]
 
 
 def _refuse_versioned(paths: Iterable[str]) -> None:
@@ -67,8 +68,14 @@ def _refuse_versioned(paths: Iterable[str]) -> None:
                 )
 
 
-def _visible_files(folder: Path) -> Iterator[Path]:
+def _visible_files(folder: str) -> list[Path]:
     """All below the folder, but for hidden ones and markers such as ``_SUCCESS``."""
-    for path in sorted(folder.iterdir()):
-        if not path.name.startswith((".", "_")):
-            yield from _visible_files(path) if path.is_dir() else [path]
+    pa, dataset = _arrow()
+    found = dataset.dataset(folder, pa.schema([]), "csv").files  # with a schema, it opens none
+    return sorted(Path(folder, os.path.relpath(path, folder)) for path in found)
+
+
+def _arrow() -> tuple[Any, Any]:
+    import pyarrow.dataset  # noqa: PLC0415 (slow to import, and needless for a plain file)
+
+    return pyarrow, pyarrow.dataset

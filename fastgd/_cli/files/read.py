@@ -3,13 +3,14 @@
 import contextlib
 import csv
 import io
+import json
 import os
 import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
 
 try:
     import pyarrow as pa
@@ -17,32 +18,39 @@ try:
 except ImportError as error:
     raise ImportError("reading files needs Arrow and tqdm: pip install pyarrow tqdm") from error
 
-from fastgd._cli.files.cells import checked
+from fastgd._cli.files.batch import Batch
 from fastgd._cli.files.delimited import read_delimited
+from fastgd._cli.files.kinds import CATEGORIES, IDENTIFIERS, Column, kind_of
 from fastgd._cli.files.paths import partitions
-from fastgd._cli.files.request import Empty, Selection
+from fastgd._cli.files.request import Empty
+from fastgd._cli.files.selection import Selection
 from fastgd._types import Floats
 
+Item = TypeVar("Item", bound=tuple[Floats, Any])
+Check = Callable[[Iterator[Batch], Selection], Iterator[Item]]
+
 _COMPRESSIONS = {"gzip": rb"\x1f\x8b", "bz2": rb"BZh\d1AY", "zstd": rb"\x28\xb5\x2f\xfd"}
+_PARQUET, _SPREADSHEETS = b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
-def read_values(paths: Sequence[str], selection: Selection) -> Iterator[tuple[Floats, int]]:
-    """Yield arrays with a row for each selected column, and how many rows each has lost.
+def read_files(paths: Sequence[str], selection: Selection, check: Check[Item]) -> Iterator[Item]:
+    """Yield what ``check`` makes of each file's batches, which is their values and something more.
 
-    Each path is Parquet or delimited text. "-" is standard input.
+    Each path is Parquet, a spreadsheet or delimited text. "-" is standard input.
     """
     sizes = [0 if path == "-" else os.stat(path).st_size for path in paths]
     style: Any = {"unit": "B", "unit_scale": True, "delay": 0.5, "leave": False, "disable": None}
     done, found, empty = 0, False, {}
+    folders = _folder_columns(paths, selection)
     with tqdm(total=sum(sizes) or None, desc="reading", **style) as bar:
-        for path, size, partition in zip(paths, sizes, partitions(paths), strict=True):
+        for path, size, partition in zip(paths, sizes, folders, strict=True):
             selection.path, selection.partition = path if len(paths) > 1 else "", partition
             try:
-                with _opened(path) as (raw, file):
-                    for values, dropped in _read(file, selection):
-                        found |= values.size > 0
-                        bar.update(max(done + raw.tell() - bar.n, 0) if size else values.nbytes)
-                        yield values, dropped
+                with _opened(path) as (raw, file), contextlib.ExitStack() as stack:
+                    for item in check(_read(file, selection, stack), selection):
+                        found |= item[0].size > 0
+                        bar.update(max(done + raw.tell() - bar.n, 0) if size else item[0].nbytes)
+                        yield item
             except ValueError as error:
                 if len(paths) == 1:
                     raise
@@ -52,10 +60,28 @@ def read_values(paths: Sequence[str], selection: Selection) -> Iterator[tuple[Fl
             done += size
     if not found:
         raise ValueError("none of the files has a complete row of numbers.")
+    given = {column.name for column in selection.partition}
     for path, header in empty.items():
-        named = [name for name in selection.chosen if name not in selection.partition]
-        if header and not all(name in header for name in named):
+        if header and not all(name in header for name in selection.chosen if name not in given):
             raise ValueError(f"{path} holds only {header!r:.50}. Mend it, or leave it out.")
+
+
+def _folder_columns(paths: Sequence[str], selection: Selection) -> list[list[Column]]:
+    """For each file, the columns that its folders give. A fit has only those that vary."""
+    found, kinds = partitions(paths), {}
+    for name in dict.fromkeys(name for values in found for name in values):
+        texts = list(dict.fromkeys(values.get(name) for values in found))
+        if len(texts) > 1 or not selection.for_fit:
+            kind = kind_of(pa.array(texts, pa.string()), selection.request)
+            kinds[name] = CATEGORIES if kind == IDENTIFIERS else kind
+    return [
+        [
+            Column(name, kind, pa.array([values[name]], pa.string()))
+            for name, kind in kinds.items()
+            if name in values
+        ]
+        for values in found
+    ]
 
 
 @contextlib.contextmanager
@@ -69,23 +95,34 @@ def _opened(path: str) -> Iterator[tuple[Any, Any]]:
             yield raw, file
 
 
-def _read(file: Any, selection: Selection) -> Iterator[tuple[Floats, int]]:
+def _read(file: Any, selection: Selection, stack: contextlib.ExitStack) -> Iterator[Batch]:
+    """The batches of a file of any kind. Whatever has to be closed afterwards goes on the stack."""
     request = selection.request
     try:
-        if file.peek(4)[:4] != b"PAR1":
-            with io.TextIOWrapper(file, request.encoding) as text:
-                yield from checked(read_delimited(text, selection), selection)
-            return
-        from fastgd._cli.files.parquet import read_parquet  # noqa: PLC0415 (slow to import)
+        start = file.peek(4)[:4]
+        if start in _SPREADSHEETS:
+            from fastgd._cli.files.sheets import sheet_as_text  # noqa: PLC0415 (needs fastexcel)
 
-        with contextlib.ExitStack() as stack:
+            as_written = request._replace(delimiter=",", decimal=".", thousands=None)
+            yield from read_delimited(sheet_as_text(file.read(), selection), selection, as_written)
+        elif request.sheet is not None:
+            raise ValueError("--sheet is for spreadsheets, and this is none. Leave it out.")
+        elif start == _PARQUET:
+            from fastgd._cli.files.parquet import read_parquet  # noqa: PLC0415 (slow to import)
+
             if not file.seekable():  # its index is at its end
-                shutil.copyfileobj(file, file := stack.enter_context(tempfile.TemporaryFile()))
-            yield from checked(read_parquet(file, selection), selection)
+                copy = tempfile.TemporaryFile()  # noqa: SIM115 (the stack closes it)
+                shutil.copyfileobj(file, file := stack.enter_context(copy))
+            yield from read_parquet(file, selection)
+        else:
+            encoding = request.encoding or json.detect_encoding(start)  # by its byte-order mark
+            yield from read_delimited(
+                stack.enter_context(io.TextIOWrapper(file, encoding)), selection, request
+            )
     except UnicodeError as error:
         raise ValueError(
-            f"the file is not {request.encoding} text. Name its encoding with --encoding, "
-            "such as cp1252, gbk or utf-16; save a spreadsheet as CSV first."
+            f"the file is not {request.encoding or 'utf-8'} text. Name its encoding with "
+            "--encoding, such as cp1252 for Western Europe or gbk for China."
         ) from error
     except (csv.Error, pa.ArrowInvalid, pa.ArrowNotImplementedError, OSError) as error:
         raise ValueError(f"the file cannot be read: {error}") from error

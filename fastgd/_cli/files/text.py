@@ -10,6 +10,7 @@ from typing import TextIO
 from fastgd._cli.files.dialect import SPACES, Dialect, find_dialect, tabulate
 from fastgd._cli.files.request import Request
 
+_SEPARATOR = re.compile(r'"?sep=([\t -~])"?\s*')  # a first line that Excel understands
 _HEAD_LINES = 60  # from which the dialect is found,
 _HEAD_CHARACTERS = 1 << 19  # but no more than this after the first few
 _FEWEST_HEAD_LINES = 4
@@ -30,7 +31,12 @@ def read_runs(text: TextIO, request: Request) -> tuple[Dialect, Iterator[str]]:
             filled += any(map(str.isalnum, line))
         size += len(line)
     csv.field_size_limit(_LONGEST_LINE + _LONGEST_CELL)
+    if head and (hint := _SEPARATOR.fullmatch(head[0])):
+        request = request._replace(delimiter=request.delimiter or hint[1])
+        head[0] = "\n"
     dialect = find_dialect(head, request)
+    if head and hint:
+        dialect = dialect._replace(notes=[f"line {skipped + 1}: {hint[0].strip()}", *dialect.notes])
     tidy: Callable[[str], str] = str
     if dialect.delimiter == SPACES:
         dialect, tidy = dialect._replace(delimiter="\t"), tabulate

@@ -45,12 +45,13 @@ class Held(NamedTuple):
 class Totals:
     """Sorts the labelled rows of one file into totals and data."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, quantities: Numbers) -> None:
+        self._quantities = quantities  # which of the columns a total would add up
         self.left_out: list[str] = []  # the places of the first few totals
         self.count = 0  # of all the totals
         self.kept: list[str] = []  # the first few labels that turned out to be data
         self.doubtful: str | None = None  # the place of the first such row that may be a total
-        self._sums = np.zeros(1 + width)  # the count and the sums of the data so far
+        self._sums = np.zeros(1 + len(quantities))  # the count and the sums of the data so far
         self._last_total = self._sums  # the same, at the last total that has been judged
         self._held: list[Held] = []
         self._released: list[Held] = []
@@ -120,7 +121,8 @@ class Totals:
 
     def ends_in_unlabelled_total(self, last: Floats) -> bool:
         """Whether the last row that was kept sums up all the others."""
-        count, sums = self._sums[0] - 1, self._sums[1:] - last
+        count, sums = self._sums[0] - 1, (self._sums[1:] - last)[self._quantities]
+        last = last[self._quantities]
         summed = np.isclose(last, sums, _CLOSELY, 0) & (last != 0)
         averaged = np.isclose(last * count, sums, _ROUGHLY, 0)
         return bool(count >= _FEWEST_TO_TOTAL and summed.any() and (summed | averaged).all())
@@ -142,6 +144,7 @@ class Totals:
         matches = np.zeros(len(held), int)
         for i in np.flatnonzero(to_try):
             row, before = held[i], cuts_before[i]
+            row = row._replace(values=np.where(self._quantities, row.values, np.nan))
             lone = occurrences[row.label] == 1
             after = before if is_data[i] else before + 1
             runs = np.array([above[i] - cuts[before - 1], cuts[after] - above[i] - own[i]])
