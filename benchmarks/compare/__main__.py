@@ -18,9 +18,10 @@ TABLES = {
     "descent": "long_run wide_run gram step step_alone cached auto grid",
     "small": "small many compiled",
     "solution": "solution solution_alone nist inputs sparse text",
+    "frames": "frames categories",
     "sweep": "sweep growth",
     "large": "streaming cluster",
-    "files": "files capped",
+    "files": "files predicting capped",
     "startup": "startup widths",
 }
 MODULES = {table: module for module, tables in TABLES.items() for table in tables.split()}

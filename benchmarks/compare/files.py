@@ -2,6 +2,7 @@
 
 import io
 import json
+import pickle
 import shutil
 import subprocess
 import sys
@@ -9,12 +10,14 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 from matplotlib import pyplot
 from pyarrow import csv, parquet
+from sklearn.linear_model import LinearRegression
 
 import fastgd
-from benchmarks.compare.tables import Megabytes, Seconds
+from benchmarks.compare.tables import Megabytes, Ratio, Seconds
 from benchmarks.compare.timing import race, same_as, versus
 from benchmarks.tracked.workloads import data
 from fastgd import plot
@@ -24,6 +27,12 @@ import json, sys, pandas, sklearn.linear_model as models
 table = pandas.read_csv(sys.argv[1])
 model = models.LinearRegression().fit(table.iloc[:, :-1], table.iloc[:, -1])
 print(json.dumps({"theta": [model.intercept_, *model.coef_]}))
+"""
+_PANDAS_PREDICT = """
+import pickle, sys, pandas
+model, table = pickle.load(open(sys.argv[1], "rb")), pandas.read_csv(sys.argv[2])
+predictions = model.predict(table[model.feature_names_in_])
+pandas.Series(predictions, name="prediction").to_csv(sys.argv[3], index=False)
 """
 _CAP = 500_000_000  # bytes that the process may allocate
 _CAPPED = f"""
@@ -62,6 +71,38 @@ def files():
     result = fastgd.fit(X, y, 0.1, 100, record_every=1)
     (seconds,) = race({"overview": partial(_overview, result, X, y)}, lambda *_: None).values()
     yield {"job": "`plot.overview`, saved as PNG", "time": Seconds(seconds)}
+
+
+def predicting():
+    for m, n in [(10_000_000, 4), (10_000_000, 1), (1_000_000, 4), (1000, 4)]:
+        X, y = data(m, n)
+        table = _table(X.round(4), y).drop_columns("abcde"[n])
+        sample = table[:1000].to_pandas(), y[:1000]
+        with tempfile.TemporaryDirectory() as folder:
+            rows, model, pickled, ours, theirs = (Path(folder, name) for name in "rmpot")
+            csv.write_csv(table, rows)
+            fastgd.fit(*sample).save(model)
+            pickled.write_bytes(pickle.dumps(LinearRegression().fit(*sample)))
+            commands = {
+                "fastgd": ["-c", _CAPPED, "predict", model, rows, "--output", ours],
+                "pandas": ["-c", _PANDAS_PREDICT, pickled, rows, theirs],
+            }
+            runs = {
+                name: partial(subprocess.check_output, [sys.executable, *arguments])
+                for name, arguments in commands.items()
+            }
+            peak = int(runs["fastgd"]()) * 1024
+            own, peer = race(runs, lambda *_: None).values()
+            written, expected = (
+                np.asarray(csv.read_csv(path).columns[-1]) for path in (ours, theirs)
+            )
+            same_as(expected, 1e-9)("fastgd", written)
+        yield {
+            "X": f"{m:,} × {n}",
+            "time": Seconds(own),
+            "lead": Ratio(peer / own),
+            "peak resident memory": Megabytes(peak / 1e6),
+        }
 
 
 def _repeated_csv(X, y, copies, folder):

@@ -7,7 +7,19 @@ import numba
 
 import fastgd
 
-from .workloads import CALLS, LONG_RUN, SHAPES, STEPS, WINDOW, data, keys, rows, surface, words
+from .workloads import (
+    CALLS,
+    LONG_RUN,
+    SHAPES,
+    STEPS,
+    WINDOW,
+    data,
+    keys,
+    rows,
+    surface,
+    with_categories,
+    words,
+)
 
 
 class Call:
@@ -141,6 +153,24 @@ class Many:
 
     def time_windows(self):
         fastgd.fit_rolling(self.X, self.y, WINDOW)
+
+
+class Tables:
+    repeat = Call.repeat
+
+    def setup(self):
+        self.categories, self.y = with_categories(1_000_000)
+        self.numbers = with_categories(1_000_000, 20, ())[0].astype({"x0": "float32"})
+        self.time_categories()
+
+    def time_categories(self):
+        fastgd.fit(self.categories, self.y)
+
+    def time_mixed_types(self):
+        fastgd.fit(self.numbers, self.y)
+
+    def time_dropping_gaps(self):
+        fastgd.fit(self.numbers, self.y, missing="drop")
 
 
 @numba.njit

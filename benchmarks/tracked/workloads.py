@@ -1,6 +1,7 @@
 """The seeded data and the calls that every kind of benchmark uses."""
 
 import numpy as np
+import pandas
 import scipy.sparse
 
 import fastgd
@@ -64,3 +65,15 @@ def words(m, n, per_row=60, hashed=False):
     X.data *= 1 + np.log((1 + m) / (1 + np.bincount(X.indices, minlength=n)))[X.indices]
     X.data /= np.sqrt(np.add.reduceat(X.data**2, X.indptr[:-1])).repeat(np.diff(X.indptr))
     return X, 1 + X @ rng.standard_normal(n) + rng.standard_normal(m) / 2
+
+
+def with_categories(m, numbers=5, levels=(10, 50, 1000)):
+    """A pandas table of numbers and of categories with these many levels, and a noisy target."""
+    X, y = data(m, numbers)
+    table = pandas.DataFrame(X).add_prefix("x")
+    for j, count in enumerate(levels):
+        codes = keys(m + j, count)[j:]
+        labels = [f"level {code:04}" for code in range(count)]
+        table[f"c{j}"] = pandas.Categorical.from_codes(codes, labels)
+        y = y + np.sin(codes)
+    return table, y
