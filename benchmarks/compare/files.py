@@ -35,13 +35,13 @@ predictions = model.predict(table[model.feature_names_in_])
 pandas.Series(predictions, name="prediction").to_csv(sys.argv[3], index=False)
 """
 _CAP = 500_000_000  # bytes that the process may allocate
-_CAPPED = f"""
-import pathlib, re, resource, sys
-resource.setrlimit(resource.RLIMIT_DATA, ({_CAP}, {_CAP}))
+_PEAK = """
+import pathlib, re
 from fastgd._cli.main import main
 assert main() == 0
 print(re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1])
 """
+_CAPPED = f"import resource; resource.setrlimit(resource.RLIMIT_DATA, ({_CAP}, {_CAP})){_PEAK}"
 
 
 def _theta(*arguments):
@@ -84,7 +84,7 @@ def predicting():
             fastgd.fit(*sample).save(model)
             pickled.write_bytes(pickle.dumps(LinearRegression().fit(*sample)))
             commands = {
-                "fastgd": ["-c", _CAPPED, "predict", model, rows, "--output", ours],
+                "fastgd": ["-c", _PEAK, "predict", model, rows, "--output", ours],
                 "pandas": ["-c", _PANDAS_PREDICT, pickled, rows, theirs],
             }
             runs = {

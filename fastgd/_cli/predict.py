@@ -13,7 +13,7 @@ import numpy as np
 from fastgd._api import model_file
 from fastgd._api.prediction import LinearModel
 from fastgd._api.result import restored
-from fastgd._cli.files.batch import Batch, map_ahead
+from fastgd._cli.files.batch import Batch
 from fastgd._cli.files.cells import refuse_bad_cells
 from fastgd._cli.files.choice import for_model
 from fastgd._cli.files.notation import Notation
@@ -53,12 +53,9 @@ def run(options: Namespace) -> None:
     empty = 0
     with _output(options.output) as out:
         out.write(header_line([*names, *_prediction_names(model, names)]))
-        with_text = map_ahead(
-            lambda item: (item[0], lines(names, *item)), itertools.chain([first], batches)
-        )
-        for predictions, text in with_text:
+        for predictions, columns in itertools.chain([first], batches):
             empty += int(np.isnan(predictions[0]).sum())
-            out.write(text)
+            out.write(lines(names, predictions, columns))
     remarks = [*(f"left out {note}" for note in selection.notes), *selection.assumed]
     if empty:
         remarks.append(f"no prediction for {counted(empty, 'row')} with a missing value")

@@ -63,17 +63,20 @@ def _unpack(data: TableData, start: int, stop: int, tile: Floats) -> None:
         store(tile, c, rows, zeros(1))
     if not len(data.complete):
         return
-    complete, flags = data.complete[start:stop], tile[columns]
+    # A row's sum is quick to get, and is NaN if the row has one. It may also be if it has infinity.
+    first, last = 1 + data.targets, 1 + data.targets + data.numbers
+    for r in range(0, rows, LANES):
+        sums = zeros(1)
+        for c in range(first, last):
+            sums += load(tile, c, r, 1)
+        store(tile, columns, r, sums)
+    complete, row_totals = data.complete[start:stop], tile[columns]
     for r in range(rows):
-        flags[r] = complete[r]
-    for c in range(1 + data.targets, 1 + data.targets + data.numbers):
-        values = tile[c]
-        for r in range(rows):
-            flags[r] = 0.0 if math.isnan(values[r]) else flags[r]
-    for r in range(rows):
-        if not flags[r]:
-            complete[r] = False
-            for c in range(columns):
+        if math.isnan(row_totals[r]):
+            for c in range(first, last):
+                complete[r] &= not math.isnan(tile[c, r])
+        if not complete[r]:
+            for c in range(columns + 1):
                 tile[c, r] = 0.0
 
 

@@ -2,7 +2,7 @@
 
 import numbers
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,8 +32,10 @@ class Category(NamedTuple):
         """The levels that have a 0/1 column."""
         return self.levels[1:] if self.baseline else self.levels
 
-    def places(self, levels: Iterable[Level], name: str) -> list[int]:
+    def places(self, levels: Sequence[Level], name: str) -> Sequence[int]:
         """Where each of these levels is among the `coded` ones. The baseline is at −1."""
+        if tuple(levels) == self.levels:
+            return range(-self.baseline, len(self.coded))
         known = {str(level): j - self.baseline for j, level in enumerate(self.levels)}
         texts = list(map(str, levels))
         if unseen := [text for text in texts if text not in known]:
@@ -49,7 +51,7 @@ class Category(NamedTuple):
         order = self.order
         if order != other.order:
             order = _joined_order(order or self.levels, other.order or other.levels)
-        return Category(in_order([*self.levels, *other.levels], order), order)
+        return Category(in_order(distinct([*self.levels, *other.levels]), order), order)
 
 
 Categories = Mapping[str, Category]  # by the column's name
@@ -76,12 +78,21 @@ def as_level(label: Any) -> Level:
     return int(number) if number.is_integer() and abs(number) < 2**53 else number
 
 
-def in_order(levels: Iterable[Level], order: Sequence[Level] | None) -> tuple[Level, ...]:
-    """The distinct levels, in the given order or else sorted."""
-    distinct = {str(level): level for level in levels}
+def distinct(levels: Sequence[Level]) -> tuple[Level, ...]:
+    """Each level once."""
+    if len(set(map(str, levels))) == len(levels):
+        return tuple(levels)
+    return tuple({str(level): level for level in levels}.values())
+
+
+def in_order(levels: Sequence[Level], order: Sequence[Level] | None) -> tuple[Level, ...]:
+    """Distinct levels in the given order, which has each once, or else sorted."""
     if order is None:
-        return tuple(sorted(distinct.values(), key=lambda level: (type(level) is str, level)))
-    return tuple({str(level): level for level in order if str(level) in distinct}.values())
+        return tuple(sorted(levels, key=lambda level: (type(level) is str, level)))
+    if len(order) == len(levels):
+        return tuple(order)
+    texts = set(map(str, levels))
+    return tuple(level for level in order if str(level) in texts)
 
 
 def with_baselines(names: Sequence[str], categories: Categories, intercept: bool) -> Categories:
@@ -162,7 +173,7 @@ def _is_number(label: Any) -> bool:
 
 def _joined_order(ours: Sequence[Level], theirs: Sequence[Level]) -> tuple[Level, ...]:
     """An order that holds both: one of the two if it can be, and else sorted if both are."""
-    both = in_order([*ours, *theirs], [*ours, *theirs])
+    both = distinct([*ours, *theirs])
     for order in (ours, theirs):
         if len(order) == len(both):
             return tuple(order)

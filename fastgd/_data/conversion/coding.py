@@ -34,7 +34,7 @@ class _Labels(NamedTuple):
     """A column of labels, each of which occurs."""
 
     codes: Numbers
-    levels: list[Level]  # of each code; they are distinct
+    levels: tuple[Level, ...]  # of each code; they are distinct
     order: tuple[Level, ...] | None
 
 
@@ -95,16 +95,16 @@ def _find_nulls(
 ) -> None:
     for key, column in columns.items():
         if isinstance(column, NumberColumn):
-            present = column.present
+            chunks = column.presence()
         else:
             rules.refuse_too_many(key, len(column.labels) if column.order is None else 0)
-            present = column.codes >= 0 if column.codes.min(initial=0) < 0 else None
-        if present is None:
-            continue
-        if complete is None:
-            where = position((int(np.argmin(present)), 0), (key,))
-            raise ValueError(f"{name} has a missing value at {where}. {MISSING_REMEDY}")
-        complete &= present
+            chunks = iter([(0, column.codes >= 0)] if column.codes.min(initial=0) < 0 else [])
+        for top, present in chunks:
+            if complete is not None:
+                complete[top : top + len(present)] &= present
+            elif not present.all():
+                where = position((top + int(np.argmin(present)), 0), (key,))
+                raise ValueError(f"{name} has a missing value at {where}. {MISSING_REMEDY}")
 
 
 def _occurring(name: str, column: Encoded, wanted: Wanted, complete: Numbers | None) -> _Labels:
@@ -120,14 +120,17 @@ def _occurring(name: str, column: Encoded, wanted: Wanted, complete: Numbers | N
         if len(used) > _IDENTIFIERS_IN_A_PIECE or not wanted.piece:
             rules.refuse_identifiers(name, len(used), int(counts.sum()))
 
-    levels = [as_level(label) for label in labels[used]]
+    levels = list(map(as_level, labels[used]))
     if order is None:
         levels = list(map(str, levels))
-    distinct = {str(level): level for level in levels}
+    distinct = rules.distinct(levels)
     if len(distinct) < len(labels):
-        numbers = {text: code for code, text in enumerate(distinct)}
+        numbers = {str(level): code for code, level in enumerate(distinct)}
         new = np.full(len(counts), -1, np.int32)
         new[used] = [numbers[str(level)] for level in levels]
         codes = new[codes]
-    declared = None if order is None else tuple(map(as_level, order))
-    return _Labels(codes, list(distinct.values()), declared)
+    if order is None:
+        return _Labels(codes, distinct, None)
+    if order is labels and len(used) == len(labels):
+        return _Labels(codes, distinct, distinct)
+    return _Labels(codes, distinct, rules.distinct(list(map(as_level, order))))

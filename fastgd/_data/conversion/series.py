@@ -1,5 +1,6 @@
 """One column of numbers in a pandas, Polars or Arrow table."""
 
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,7 +33,18 @@ class NumberColumn(NamedTuple):
 
     chunks: list[Numbers]
     precision: float = 0.0  # of the caller's own type: see `precision_of`
-    present: Numbers | None = None  # which rows are not null, if any are. Those hold anything
+    exported: Sequence[arrow.Chunk] = ()  # the same chunks, if they may have nulls
+
+    def presence(self) -> Iterator[tuple[int, Numbers]]:
+        """The first row of each chunk that has nulls, and which of its rows are not.
+
+        Where there is a null, the chunk may hold anything.
+        """
+        top = 0
+        for chunk in self.exported:
+            if (present := chunk.present()) is not None:
+                yield top, present
+            top += chunk.length
 
 
 def library_of(value: Any) -> str:
@@ -55,7 +67,7 @@ def read_numbers(value: Any, name: str) -> NumberColumn:
         if 0 < len(chunks) <= len(value) // SHORT:
             dtype = np.dtype(_ARROW_NUMBERS[kind])
             arrays = [as_numbers(chunk.values(dtype), name) for chunk in chunks]
-            return NumberColumn(arrays, precision_of(dtype), _present(chunks))
+            return NumberColumn(arrays, precision_of(dtype), chunks)
     values = series_values(value, name)
     if values.ndim != 1:
         raise TypeError(f"{name} is nested. Give each number a column.")
@@ -88,10 +100,3 @@ def series_values(value: Any, name: str) -> Numbers:
 def _is_polars_object(value: Any) -> bool:
     """Whether it holds Python's objects, which Polars cannot export."""
     return type(getattr(value, "dtype", None)).__name__ == "Object"
-
-
-def _present(chunks: list[arrow.Chunk]) -> Numbers | None:
-    if not any(chunk.null_count for chunk in chunks):
-        return None
-    parts = [np.ones(c.length, bool) if (own := c.present()) is None else own for c in chunks]
-    return parts[0] if len(parts) == 1 else np.concatenate(parts)

@@ -50,6 +50,11 @@ class Table(WithImplicitZeros):
         places = np.concatenate([np.empty(0, np.intp), *runs])
         self._used_slots = np.flatnonzero(places >= 0)
         self._slot_places = places[self._used_slots]
+        # The places of the parameters in the fused kernel, and the same ones' places in θ.
+        self._slots_start = -(-len(X.numbers) // GROUP) * GROUP
+        slots = self._slots_start + self._used_slots
+        self._inner = 1 + np.concatenate([np.arange(-1, len(X.numbers)), slots])
+        self._outer = 1 + np.concatenate([[-1], X.places, self._slot_places])
         self._columns = list(map(_describe, [*X.numbers, *([c] for c, _ in X.categories)]))
 
     def _store_zeros(self, columns: Numbers) -> None:
@@ -97,13 +102,10 @@ class Table(WithImplicitZeros):
 
     def _fused(self, request: Pass) -> Floats:
         theta, shift, y, weighted, residuals, gradient, loss = request
-        X, k = self.X, len(theta)
-        slots = -(-len(X.numbers) // GROUP) * GROUP
-        # The kernel's order of the parameters, and the places in θ that they come from.
-        inner = 1 + np.concatenate([np.arange(-1, len(X.numbers)), slots + self._used_slots])
-        outer = 1 + np.concatenate([[-1], X.places, self._slot_places])
+        k, slots, inner, outer = len(theta), self._slots_start, self._inner, self._outer
         parameters = np.zeros((k, 1 + slots + self._first_slots[-1]))
-        parameters[:, inner] = theta[:, outer]
+        for ours, theirs in zip(parameters, theta, strict=True):
+            ours[inner] = theirs[outer]
 
         targets = np.empty((0, 0)) if y is None else y
         shifts = np.zeros(1 + len(targets) + self.n)
@@ -114,7 +116,9 @@ class Table(WithImplicitZeros):
         job = TablePass(data, loss, parameters, slots, written, int(gradient))
         out = self._run(job, (k, 1 + parameters.shape[1]), k * self.pass_ns, _PASS_ROWS)
         sums = np.empty((k, 2 + self.n))
-        sums[:, 0], sums[:, 1 + outer] = out[:, 0], out[:, 1 + inner]
+        sums[:, 0] = out[:, 0]
+        for ours, theirs in zip(out[:, 1:], sums[:, 1:], strict=True):
+            theirs[outer] = ours[inner]
         return sums
 
     def gram_ns(self) -> float:
