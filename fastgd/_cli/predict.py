@@ -16,7 +16,7 @@ from fastgd._api.result import restored
 from fastgd._cli.files.batch import Batch
 from fastgd._cli.files.cells import refuse_bad_cells
 from fastgd._cli.files.choice import for_model
-from fastgd._cli.files.notation import Notation
+from fastgd._cli.files.conventions import Conventions
 from fastgd._cli.files.read import read_files
 from fastgd._cli.files.selection import Selection
 from fastgd._cli.files.write import header_line, lines
@@ -36,14 +36,13 @@ def run(options: Namespace) -> None:
     wanted = model.wanted._replace(drop_missing=model.wanted.drop_missing or request.drop_missing)
     request = request._replace(
         features=",".join(wanted.features or ()) or None,
-        na=request.na or reading["na"],
+        na=[*reading["na"], *request.na],
         drop_missing=wanted.drop_missing,
     )
     choose = functools.partial(
         for_model, wanted.features or len(model.coef), wanted.categories or {}
     )
-    notations = {name: Notation(*marks) for name, marks in reading["marks"].items()}
-    selection = Selection(request, choose, notations)
+    selection = Selection(request, choose, Conventions(reading["marks"]))
     batches = read_files(
         files, selection, functools.partial(_predict, model._replace(wanted=wanted))
     )

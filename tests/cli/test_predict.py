@@ -3,6 +3,7 @@
 import csv
 import io
 import os
+import re
 import tracemalloc
 from pathlib import Path
 
@@ -131,3 +132,34 @@ def test_memory_does_not_grow_with_the_file(fastgd, monkeypatch):
     tracemalloc.stop()
     assert Path("out.csv").read_text().count("\n") == 600_001
     assert peak < 8 * 600_000
+
+
+@pytest.mark.parametrize(
+    ("fitted", "content", "complaint"),
+    [
+        ("x,y\n5%,10\n10%,20\n", "x\n0.05\n", "plain numbers, where .* had numbers with %"),
+        ("x,y\n0.05,10\n0.1,20\n", "x\n5%\n", "numbers with %, where"),
+        ("x,y\n$5,10\n$10,20\n", "x\n€5\n", "numbers with €, where"),
+        ("x;y\n1,5;3\n2,5;5\n", "x\n1.200\n", "--thousands '.' if it means 1200"),
+        ("1,2,3\n2,1,3\n3,5,8\n", "4,,70\n", "column 2 is empty"),
+        (TOWNS, "name,town,x\nAnn,elm,unknown\nBob,ash,3\n", "line 2, column 'x' holds 'unknown'"),
+    ],
+)
+def test_a_file_unlike_the_fitted_one_is_never_misread(fastgd, fitted, content, complaint):
+    fastgd("fit data.csv --save model.json", fitted)
+    assert re.search(complaint, fastgd("predict model.json data.csv", content, fails=True))
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("x\n1\n\n3\n\n", [2, None, 6]),
+        ("x,n\n1,a\n,\n\n3,b\n,\n", [2, None, 6]),
+        ("x\n-9\ntbd\n1,5\n", [None, None, 3]),
+        ("address,x\n12 High St,\n1 Low St,2\n", [None, 4]),
+    ],
+)
+def test_predictions_stay_in_line_with_their_rows(fastgd, content, expected):
+    fastgd("fit data.csv --save model.json --na=-9 --drop-missing", "x,y\n1,2\n2,4\n")
+    rows = rows_of(fastgd("predict model.json data.csv --na tbd", content, remark="no prediction"))
+    assert [round(float(row[-1]), 9) if row[-1] else None for row in rows[1:]] == expected

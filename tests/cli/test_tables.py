@@ -104,6 +104,25 @@ def test_numbers_far_below_text_are_not_taken_for_labels(fastgd):
     assert "'unknown', but goes on with numbers" in fastgd("fit data.csv", content, fails=True)
 
 
+@pytest.mark.usefixtures("streamed")
+def test_a_doubtful_point_far_down_is_asked_about(fastgd):
+    content = "x;y\n" + "850;2700\n" * 99 + "1.200;3400\n"
+    assert "line 101, column 'x' holds '1.200'" in fastgd("fit data.csv", content, fails=True)
+
+
+def test_statistics_below_a_total_are_asked_about(fastgd):
+    content = "n,x,y\na,1,5\nb,2,7\nc,3,9\nd,4,11\nTotal,10,32\nCount,4,4\nMax,4,11\n"
+    assert "--skip-footer 2" in fastgd("fit data.csv", content, fails=True)
+    assert_close(fastgd("fit data.csv --json --skip-footer 2", content)["theta"], [3, 2])
+
+
+def test_labels_that_look_alike(fastgd):
+    content = "a,b,y\nYes,1,1\nyes,1.0,2\nno,2,3\nno,2.0,5\nno,1,4\n"
+    result = fastgd("fit data.csv --json --categorical b", content)
+    assert result["levels"]["b"] == ["1", "2"]
+    assert "both 'Yes' and 'yes'" in result["cautions"][0]
+
+
 def test_marks_for_gaps(fastgd):
     content = "kind,x,y\nNA,1,3\nNone,2,7\nNA,4,9\nNone,5,13\nNA,-99.0,1\nn.a.,3,3\n"
     result = fastgd("fit data.csv --json --na n.a. --na=-99 --drop-missing", content)

@@ -15,6 +15,7 @@ from fastgd._cli.files.selection import Selection
 from fastgd._cli.files.totals import LABEL, Held, Totals
 from fastgd._types import Floats, Numbers
 
+_MOST_STATISTICS = 5  # rows below a total that may be its companions, such as a count
 _FOOTER_ROWS = 3  # a bad cell this near the end may belong to a footer
 
 
@@ -69,6 +70,11 @@ def _refuse_doubtful_totals(totals: Totals, last_batch: Batch, last_row: Floats 
     if last_row is not None and last not in last_batch.labels:
         with np.errstate(all="ignore"):
             place = end if totals.ends_in_unlabelled_total(last_row) else place
+    if 0 < (after := totals.rows_after_only_total()) <= _MOST_STATISTICS:
+        raise ValueError(
+            f"the rows below the total in {totals.left_out[0]} may be no data. Pass --skip-footer "
+            f"{after} to leave them out, or remove the total to keep them."
+        )
     if place:
         remedy = "Pass --skip-footer 1 to leave it out" if place == end else "Remove it"
         raise ValueError(

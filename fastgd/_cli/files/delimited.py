@@ -31,6 +31,7 @@ def read_delimited(text: TextIO, selection: Selection, request: Request) -> Iter
     dialect, runs = read_runs(text, request)
     if (run := next(runs, None)) is None:
         raise Empty(f"--skip-footer {request.skip_footer} leaves no rows.")
+    dialect = dialect._replace(keeps_gaps=not selection.for_fit)
     first, line = parse(run, dialect), dialect.skip + 1
     _refuse_fault(first, line, [])
     columns, kept = _find_columns(first.cells, dialect.header, selection)
@@ -63,7 +64,8 @@ def read_delimited(text: TextIO, selection: Selection, request: Request) -> Iter
     numeric = [kept[j] for j in plan.plain_columns()] if regular and selection.for_fit else []
 
     def read(run: str) -> tuple[Rows, Batch]:
-        if numeric:
+        # A point that is in doubt has to be seen as text.
+        if numeric and not (selection.conventions.open and "." in run):
             with contextlib.suppress(pa.ArrowInvalid):
                 return convert(run, parse(run, dialect, numeric))
         return convert(run, parse(run, dialect))
@@ -74,7 +76,9 @@ def read_delimited(text: TextIO, selection: Selection, request: Request) -> Iter
         _refuse_fault(rows, line, empty)
         notes = [*notes, *(line + note for note in rows.notes)][:_MOST_NOTES]
         count += len(rows.notes)
-        yield batch._replace(place=functools.partial(_place, line, rows.lines))
+        place = functools.partial(_place, line, rows.lines)
+        selection.conventions.check_points(batch.cells, place)
+        yield batch._replace(place=place)
         line += rows.length
     if notes:
         more = f" and {count - len(notes):,} more" if count > len(notes) else ""
@@ -87,6 +91,8 @@ def _find_columns(
 ) -> tuple[list[Column], list[int]]:
     """The columns that have a name or hold anything, and their places."""
     request = selection.request
+    if not (header or selection.for_fit):
+        _refuse_empty_columns(cells)
     columns: list[Column] = []
     kept = []
     for j, column in enumerate(cells):
@@ -107,6 +113,16 @@ def _find_columns(
         kind = kind_of(column, request) if selection.for_fit else NUMBERS  # a model knows
         columns.append(Column(f"column{len(kept)}" if unnamed else name, kind, column))
     return columns, kept
+
+
+def _refuse_empty_columns(cells: list[Any]) -> None:
+    """Without a header, an empty column may be a gap or only a margin, and so shifts the others."""
+    empty = [pc.all(is_blank(column), min_count=0).as_py() for column in cells]
+    if True in empty and not all(empty[empty.index(True) :]):
+        raise ValueError(
+            f"column {empty.index(True) + 1} is empty, so the others cannot be counted. "
+            "Give the file a header, such as column1,column2."
+        )
 
 
 def _could_label_rows(column: Any) -> bool:

@@ -33,6 +33,7 @@ class Dialect(NamedTuple):
     skip: int  # lines before the first row of data
     notes: Sequence[str] = ()  # on those of them that are not the header
     beside: int | None = None  # the first column of any cells that are no part of the table
+    keeps_gaps: bool = False  # whether a row of empty cells counts as a row
 
     def blank_row(self) -> str:
         """A pattern for a line of bare separators, or a whole row of empty cells."""
@@ -48,8 +49,9 @@ def tabulate(text: str) -> str:
 def find_dialect(lines: list[str], request: Request) -> Dialect:
     """From the lines below the skipped ones, take the delimiter that yields the most numbers."""
     candidates = [request.delimiter] if request.delimiter else _DELIMITERS
+    names = {name.casefold() for name in request.named() if not name.isdecimal()}
     splits = {delimiter: _split(lines, request.skip, delimiter) for delimiter in candidates}
-    delimiter = max(splits, key=lambda delimiter: _merit(_uncommented(splits[delimiter])))
+    delimiter = max(splits, key=lambda delimiter: _merit(_uncommented(splits[delimiter]), names))
     rows = splits[delimiter]
     if not rows:
         raise Empty(f"the file has no rows from line {request.skip + 1} on.")
@@ -63,7 +65,7 @@ def find_dialect(lines: list[str], request: Request) -> Dialect:
     notes = ["comments at the top"] if comments else []
     skip = None
     if request.header is None:
-        kept, skip = _without_titles(rows, width, request.named())
+        kept, skip = _without_titles(rows, width, names, request.na)
         notes += _describe_titles([row for row in rows if row not in kept], kept[0][0])
         rows = kept
     (line, first), below = rows[0], [cells for _, cells in rows[1:] if len(cells) == width]
@@ -153,14 +155,30 @@ def _usual_width(rows: list[Row]) -> int:
     return Counter(map(len, with_numbers or [cells for _, cells in rows])).most_common(1)[0][0]
 
 
-def _merit(rows: list[Row]) -> tuple[bool, int, bool]:
-    """Whether a split gives numbers under a header, how many, and whether the first row fits."""
+def _merit(rows: list[Row], names: set[str]) -> tuple[int, bool, int, bool]:
+    """How good a split is, by each of these tests in turn.
+
+    They are how many of the ``names`` it gives, whether it gives numbers under a header, how many
+    numbers, and whether the first row fits.
+    """
     width = _usual_width(rows) if rows else 0
+    named = max((_count_names(cells, names) for _, cells in rows if len(cells) == width), default=0)
     counts = [sum(map(is_number, cells)) for _, cells in rows if len(cells) == width > 1]
-    return 0 in counts and any(counts), sum(counts), bool(counts) and len(rows[0][1]) == width
+    return (
+        named,
+        0 in counts and any(counts),
+        sum(counts),
+        bool(counts) and len(rows[0][1]) == width,
+    )
 
 
-def _without_titles(rows: list[Row], width: int, names: list[str]) -> tuple[list[Row], int | None]:
+def _count_names(cells: list[str], names: set[str]) -> int:
+    return sum(cell.casefold() in names for cell in cells)
+
+
+def _without_titles(
+    rows: list[Row], width: int, names: set[str], na: Sequence[str]
+) -> tuple[list[Row], int | None]:
     """The header, if any, and the data. Also the last line of any further header, as of units.
 
     Of several rows that could be the header, it is the one with the ``names`` that the user gave,
@@ -168,7 +186,7 @@ def _without_titles(rows: list[Row], width: int, names: list[str]) -> tuple[list
     """
     counts = [sum(map(is_number, cells)) if len(cells) == width else 0 for _, cells in rows]
     if not any(counts):
-        return rows, None
+        return rows[max(range(len(rows)), key=lambda i: _count_names(rows[i][1], names)) :], None
     enough = min(2, Counter(filter(None, counts)).most_common(1)[0][0])
     start = next(i for i, count in enumerate(counts) if count >= enough)
     numeric = [j - width for j, cell in enumerate(rows[start][1]) if is_number(cell)]
@@ -190,13 +208,21 @@ def _without_titles(rows: list[Row], width: int, names: list[str]) -> tuple[list
         return list(itertools.dropwhile(is_title, rows)), None
     last = headers[-1]
     adjoining = [i for i in headers if rows[last][0] - rows[i][0] < len(headers) - headers.index(i)]
-    wanted = {name.casefold() for name in names}
+    header = max(
+        adjoining, key=lambda i: (_count_names(rows[i][1], names), sum(map(bool, rows[i][1])))
+    )
 
-    def merit(i: int) -> tuple[int, int]:
-        cells = rows[i][1]
-        return sum(cell.casefold() in wanted for cell in cells), sum(map(bool, cells))
+    def could_be_units(cells: list[str]) -> bool:
+        """A row of data whose numbers are all missing has labels in its other columns."""
+        labels = (cell for j, cell in enumerate(cells, -len(cells)) if j not in numeric)
+        return all(cell.lower() in MISSING for cell in labels) and set(na).isdisjoint(
+            filter(None, cells)
+        )
 
-    return [rows[max(adjoining, key=merit)], *rows[last + 1 :]], rows[last][0]
+    units = list(
+        itertools.takewhile(lambda row: could_be_units(row[1]), rows[header + 1 : last + 1])
+    )
+    return [rows[header], *rows[header + 1 + len(units) :]], rows[header + len(units)][0]
 
 
 def _describe_titles(rows: list[Row], top: int) -> list[str]:

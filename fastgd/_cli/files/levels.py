@@ -15,6 +15,7 @@ from fastgd._data.conversion.labels import Encoded
 from fastgd._types import Floats
 
 _FEW_NUMBERS = 20  # among the labels; more, if they are most of those, show a column of numbers
+_WHOLE = re.compile(r"(-?\d+)\.0")  # as pandas writes a column of integers that has gaps
 _QUOTED = re.compile(r'"(.*)"', re.DOTALL)  # Arrow keeps quotes that come after a space
 
 
@@ -81,4 +82,6 @@ class Levels:
 
 def _label(text: str | None) -> str:
     text = (text or "").strip()
-    return match[1].strip() if (match := _QUOTED.fullmatch(text)) else text
+    if match := _QUOTED.fullmatch(text):
+        text = match[1].strip()
+    return match[1] if (match := _WHOLE.fullmatch(text)) else text

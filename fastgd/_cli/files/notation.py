@@ -4,7 +4,7 @@ import contextlib
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +19,6 @@ from fastgd._types import Floats
 _MARKS = [(".", ""), (",", ""), (".", ","), (",", "."), *((d, t) for t in "' " for d in ".,")]
 _SPELLINGS = {" ": r"[ \x{a0}\x{202f}]", "'": "['’]", ".": "[.]", ",": ",", "": ""}
 _PADDING = ' \t\r\n\xa0\u202f"'
-_MAYBE_THOUSANDS = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
 _GLANCE = 100  # cells, among which to look for a symbol
 
 
@@ -97,8 +96,8 @@ def plain_numbers(cells: Any) -> Floats | None:
     return None
 
 
-def trimmed(cells: Any) -> Any:
-    return pc.utf8_trim(pc.cast(cells, pa.string()), _PADDING)
+def trimmed(cells: Any, symbol: str = "") -> Any:
+    return pc.utf8_trim(pc.cast(cells, pa.string()), _PADDING + symbol)
 
 
 def is_missing(text: Any, na: Sequence[str]) -> Any:
@@ -126,7 +125,7 @@ def best_notations(cells: Any, request: Request) -> list[Notation]:
     for notation, values in readings.items():
         if np.isfinite(values).sum() == most:
             best.setdefault(values.tobytes(), notation)
-    # If nothing else is amiss, a point is a decimal mark until `doubtful_point` says otherwise.
+    # If nothing else is amiss, a point is a decimal mark unless ``conventions.py`` doubts it.
     first, *others = best.values()
     return [first] if first[:2] == PLAIN[:2] else [first, *others]
 
@@ -137,36 +136,6 @@ def _usual_symbol(texts: list[str]) -> str:
     symbols = (c for text in texts for c in text if c == "%" or unicodedata.category(c) == "Sc")
     symbol = next(symbols, "")
     return symbol if 2 * sum(symbol in text for text in texts) > len(texts) else ""
-
-
-def doubtful_point(
-    columns: Iterable[tuple[Any, Notation]], foreign: bool
-) -> tuple[int, int] | None:
-    """The column and row of a cell such as 1.200, if no cell shows that points are decimal marks.
-
-    Semicolons and decimal commas are ``foreign`` to such points. Without those, the doubt is raised
-    only by 850 beside 1.200, which no program would write for decimals, or by whole numbers that
-    are all above the others, as 850 is above 1.255.
-    """
-    doubt = None
-    for j, (column, notation) in enumerate(columns):
-        if notation[:2] != PLAIN[:2] or not pa.types.is_string(column.type):
-            continue
-        pointed = pc.match_substring(column, ".")
-        if not pc.any(pointed).as_py():
-            continue
-        text = pc.utf8_trim(column, _PADDING + notation.symbol)
-        cells = text.filter(pointed)
-        if not pc.all(pc.match_substring_regex(cells, _MAYBE_THOUSANDS)).as_py():
-            return None
-        whole = text.filter(pc.match_substring_regex(text, r"^[1-9]\d{0,2}$"))
-        mixed = len(whole) and (
-            pc.any(pc.ends_with(cells, "0")).as_py()
-            or PLAIN.read(whole).min() > max(PLAIN.read(cells).max(), 99)
-        )
-        if foreign or mixed:
-            doubt = doubt or (j, pc.indices_nonzero(pointed)[0].as_py())
-    return doubt
 
 
 def readings_of(text: str) -> list[str]:

@@ -1,6 +1,7 @@
 """One run of delimited text as cells, through Arrow's CSV reader."""
 
 import csv as python_csv
+import itertools
 import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -61,7 +62,10 @@ def parse(run: str, dialect: Dialect, numeric: Sequence[int] = ()) -> Rows:
     if not numeric:
         headers = _copies_of_header(cells, dialect.header)
         notes += [lines[row] for row in headers]
-        if unwanted := [*_blank_rows(cells), *headers]:
+        blank = _blank_rows(cells)
+        if blank and dialect.keeps_gaps:
+            blank = _mere_spacing(blank, lines, run.split("\n"), dialect.width)
+        if unwanted := [*blank, *headers]:
             kept = np.delete(np.arange(len(lines)), unwanted)
             cells, lines = [column.take(kept) for column in cells], np.asarray(lines)[kept]
     skipped = set(notes)
@@ -84,6 +88,15 @@ def _blank_rows(cells: list[Any]) -> list[int]:
             return []
         blank = pc.and_(blank, is_blank(column))
     return pc.indices_nonzero(blank).to_pylist()
+
+
+def _mere_spacing(blank: list[int], lines: Any, texts: list[str], width: int) -> list[int]:
+    """Of the blank rows, those at the end, and empty lines where a row would have separators."""
+    last = len(lines) - 1
+    end = [row for row, place in zip(blank[::-1], itertools.count(last, -1)) if row == place]
+    aligned = len(texts) <= lines[last] + 2  # no cell has more than one line
+    empty = [row for row in blank if width > 1 and not (aligned and texts[lines[row]].strip())]
+    return [*empty, *end]
 
 
 def _is_note(text: str, delimiter: str) -> bool:

@@ -103,8 +103,11 @@ def _read(file: Any, selection: Selection, stack: contextlib.ExitStack) -> Itera
         if start in _SPREADSHEETS:
             from fastgd._cli.files.sheets import sheet_as_text  # noqa: PLC0415 (needs fastexcel)
 
-            as_written = request._replace(delimiter=",", decimal=".", thousands=None)
-            yield from read_delimited(sheet_as_text(file.read(), selection), selection, as_written)
+            decimal = request.decimal or ("," if request.thousands == "." else ".")
+            text = sheet_as_text(file.read(), selection, decimal)
+            yield from read_delimited(
+                text, selection, request._replace(delimiter=",", decimal=decimal)
+            )
         elif request.sheet is not None:
             raise ValueError("--sheet is for spreadsheets, and this is none. Leave it out.")
         elif start == _PARQUET:

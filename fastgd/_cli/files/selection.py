@@ -1,17 +1,18 @@
 """The columns to read: chosen in the first file, and found by name in the others."""
 
 import functools
-from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from fastgd._cli.files.choice import Choice, for_fit
+from fastgd._cli.files.conventions import Conventions
 from fastgd._cli.files.kinds import CATEGORIES, NUMBERS, ROW_LABELS, Column, labels_rows
 from fastgd._cli.files.levels import Levels
-from fastgd._cli.files.notation import PLAIN, Notation, best_notations, doubtful_point, readings_of
+from fastgd._cli.files.notation import PLAIN, Notation
 from fastgd._cli.files.request import Request
 from fastgd._data.conversion.series import NumberColumn
 from fastgd._data.conversion.tables import Named, TableColumns, refuse_repeated
@@ -61,16 +62,16 @@ class Selection:
         self,
         request: Request,
         choose: Callable[[Sequence[Column]], Choice] | None = None,
-        notations: Mapping[str, Notation] | None = None,
+        conventions: Conventions | None = None,
     ) -> None:
-        """By default the columns are chosen for a fit. ``notations`` settles doubts, by name."""
+        """By default the columns are chosen for a fit."""
         self.request = request
         self.for_fit = choose is None  # or else for predictions, which go beside all the columns
         self._choose = choose or functools.partial(for_fit, request)
         self.chosen: list[str] = []  # the features and, for a fit, any weights and then the target
         self.features: list[str] = []
         self.levels: dict[int, Levels] = {}  # of the categories, by their places in ``chosen``
-        self.notations = dict(notations or {})
+        self.conventions = conventions or Conventions()
         self.ignored: list[str] = []
         self.notes: list[str] = []  # what was left out, for the report
         self.assumed: dict[str, None] = {}  # each once
@@ -104,7 +105,11 @@ class Selection:
         chosen = [columns[j] for j in places]
         self._precision = np.maximum(self._precision, [column.precision for column in chosen])
         sources = [j if j < own else columns[j].cells for j in places]
-        return Plan(sources, self._readers(chosen, layout), self.request.na)
+        numbers = {j: column for j, column in enumerate(chosen) if j not in self.levels}
+        notations = self.conventions.settle(numbers, layout.request, layout.place)
+        self.assumed |= dict.fromkeys(self.conventions.describe(numbers, notations))
+        readers = notations | self.levels
+        return Plan(sources, [readers[j] for j in range(len(chosen))], self.request.na)
 
     def arguments(self, values: Floats) -> tuple[Named, Named, Floats | None]:
         """X, y and the weights of a fit, from a row of values for each chosen column."""
@@ -153,6 +158,8 @@ class Selection:
                 f"its columns are {', '.join(names)}, but the first file's are {', '.join(first)}. "
                 "Give each file the same header, or choose columns that all have with --features."
             )
+        if not self.for_fit and (others := [name for name in names if name not in there]):
+            self.note(f"the columns {', '.join(others)}, which the first file lacks")
         where = {name: j for j, name in enumerate(names)}
         return [where[name] for name in self.chosen]
 
@@ -173,54 +180,6 @@ class Selection:
         if choice.assumed:
             self.assumed[choice.assumed] = None
 
-    def _readers(self, columns: list[Column], layout: Layout) -> list[Notation | Levels]:
-        """Settle each column's notation. If two are possible, that is an error that gives both."""
-        request = layout.request
-        options = {
-            j: self._possible_notations(column, request)
-            for j, column in enumerate(columns)
-            if j not in self.levels and column.cells is not None
-        }
-        commas = any(len(own) == 1 and own[0].decimal == "," for own in options.values())
-        for j, (first, *others) in options.items():
-            if others and not (commas and first.decimal == ","):
-                ours, theirs = first.read(columns[j].cells), others[0].read(columns[j].cells)
-                _ask(columns[j], int(np.argmin(np.isclose(ours, theirs, equal_nan=True))), layout)
-        notations = {j: own[0] for j, own in options.items()}
-
-        if not (request.decimal or request.thousands):
-            unsettled = [j for j in notations if columns[j].name not in self.notations]
-            pairs = ((columns[j].cells, notations[j]) for j in unsettled)
-            if doubt := doubtful_point(pairs, request.delimiter == ";" or commas):
-                _ask(columns[unsettled[doubt[0]]], doubt[1], layout)
-        self._remember({columns[j].name: notation for j, notation in notations.items()})
-        return [
-            self.levels[j] if j in self.levels else notations.get(j, PLAIN)
-            for j in range(len(columns))
-        ]
-
-    def _remember(self, notations: dict[str, Notation]) -> None:
-        """Keep unusual marks for later files, and tell the user of them."""
-        unusual = defaultdict(list)
-        for name, notation in notations.items():
-            if notation[:2] != PLAIN[:2] or self.request.decimal:
-                self.notations.setdefault(name, notation)
-            told = Notation(symbol=notation.symbol) if self.request.thousands else notation
-            if described := told.describe():
-                unusual[described].append(name)
-        for described, names in unusual.items():
-            self.assumed[f"{', '.join(names)}: {described}"] = None
-
-    def _possible_notations(self, column: Column, request: Request) -> list[Notation]:
-        """The one that the column had before, if that reads every cell, and else the best ones."""
-        known = self.notations.get(column.name)
-        best = best_notations(column.cells, request)
-        if known and not (request.decimal or request.thousands):
-            known = best[0]._replace(decimal=known.decimal, thousands=known.thousands)
-            if not np.isinf(known.read(column.cells, request.na)).any():
-                return [known]
-        return best
-
 
 def _with_row_labels(columns: list[Column]) -> list[Column]:
     """Mark numbers that only tell the rows apart, but not the target or the only feature."""
@@ -231,11 +190,3 @@ def _with_row_labels(columns: list[Column]) -> list[Column]:
         if left > 2 and kind == NUMBERS and cells is not None and labels_rows(name, cells):
             columns[j], left = columns[j]._replace(kind=ROW_LABELS), left - 1
     return columns
-
-
-def _ask(column: Column, row: int, layout: Layout) -> None:
-    text = column.cells[row].as_py().strip()
-    raise ValueError(
-        f"{layout.place(row)}, column {column.name!r} holds {text!r}. "
-        f"Pass {' or '.join(readings_of(text))}."
-    )

@@ -13,8 +13,12 @@ except ImportError as error:
 
 from fastgd._cli.files.selection import Selection
 
+_AS_FASTEXCEL_WRITES = (
+    r"^-?(0|[1-9]\d{0,14})(\.\d*[1-9])?$"  # a number; text such as 007 stays text
+)
 
-def sheet_as_text(content: bytes, selection: Selection) -> io.StringIO:
+
+def sheet_as_text(content: bytes, selection: Selection, decimal: str) -> io.StringIO:
     """The sheet that was asked for, or else the first with anything in it, with commas."""
     try:
         book = fastexcel.read_excel(content)
@@ -39,8 +43,9 @@ def sheet_as_text(content: bytes, selection: Selection) -> io.StringIO:
     # fastexcel rounds a number when it gives it as text, so those are taken from the floats.
     columns = []
     for text, number in zip(texts.columns, numbers.columns, strict=True):
-        rounded = pc.match_substring_regex(text, r"^-?(0|[1-9]\d*\.\d+|0\.\d+|[1-9]\d{0,14})$")
-        columns.append(pc.coalesce(pc.if_else(rounded, number.cast(pa.string()), text), text))
+        rounded = pc.match_substring_regex(text, _AS_FASTEXCEL_WRITES)
+        exact = pc.replace_substring(number.cast(pa.string()), ".", decimal)
+        columns.append(pc.coalesce(pc.if_else(rounded, exact, text), text))
     written = io.BytesIO()
     csv.write_csv(
         pa.table(columns, texts.schema.names), written, csv.WriteOptions(include_header=False)

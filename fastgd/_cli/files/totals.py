@@ -127,6 +127,14 @@ class Totals:
         averaged = np.isclose(last * count, sums, _ROUGHLY, 0)
         return bool(count >= _FEWEST_TO_TOTAL and summed.any() and (summed | averaged).all())
 
+    def rows_after_only_total(self) -> int:
+        """How many rows follow a total that has rows above it, if it is the only one."""
+        return (
+            int(self._sums[0] - self._last_total[0])
+            if self.count == 1 and self._last_total[0]
+            else 0
+        )
+
     def _add(self, values: Floats) -> None:
         self._sums = self._sums + _count_and_sums(values)
 
