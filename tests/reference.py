@@ -32,13 +32,26 @@ def penalties(A, l2, intercept):
     return np.append(np.zeros(int(intercept)), np.full(A.shape[1] - intercept, l2))
 
 
+def deviations(X, w=None):
+    X = design(X, False)
+    spread = np.sqrt(np.average((X - np.average(X, 0, w)) ** 2, 0, w))
+    return np.where(spread > 0, spread, 1)
+
+
+def shrink(theta, by):
+    return np.sign(theta) * np.maximum(np.abs(theta) - by, 0)
+
+
 def descend(
     X, y, alpha, iters, *, theta0=None, fit_intercept=True, l2=0.0, sample_weight=None,
-    standardize=False, tol=None,
+    standardize=False, tol=None, l1=0.0, scale_penalty=False,
 ):  # fmt: skip
     """Return θ at steps 0, 1, …, and J after each step."""
     A, y, w = design(X, fit_intercept), np.asarray(y, float), sample_weight
-    penalty = penalties(A, l2, fit_intercept)
+    scales = penalties(A, 1.0, fit_intercept)
+    if scale_penalty:
+        scales[int(fit_intercept) :] = deviations(X, w)
+    penalty, thresholds = l2 * scales**2, l1 * scales
     T = z_scores(X, w, fit_intercept) if standardize or tol else None
     theta = np.zeros(A.shape[1])
     centred = y - np.average(y, weights=w)  # what the best constant model leaves
@@ -46,9 +59,14 @@ def descend(
     path, history = [theta if theta0 is None else np.asarray(theta0, float)], []
     gradient = cost_and_gradient(A, y, path[0], w, penalty)[1]
     while len(history) < iters and not (tol and np.linalg.norm(T.T @ gradient) <= goal):
-        path.append(path[-1] - alpha * (T @ (T.T @ gradient) if standardize else gradient))
+        if standardize:
+            z = np.linalg.solve(T, path[-1]) if l1 else 0
+            z = z - alpha * T.T @ gradient
+            path.append(T @ shrink(z, alpha * thresholds * T.diagonal()) + (0 if l1 else path[-1]))
+        else:
+            path.append(shrink(path[-1] - alpha * gradient, alpha * thresholds))
         cost, gradient = cost_and_gradient(A, y, path[-1], w, penalty)
-        history.append(cost)
+        history.append(cost + thresholds @ np.abs(path[-1]))
     return np.array(path), np.array(history)
 
 
@@ -73,3 +91,25 @@ def least_squares(X, y, *, fit_intercept=True, l2=0.0, sample_weight=None):
     spread = np.linalg.norm(Z, axis=0)
     slopes = np.linalg.lstsq(Z / spread, target, rcond=1e-12)[0] / spread
     return np.append(level - mean @ slopes, slopes) if fit_intercept else slopes
+
+
+def optimality(
+    X,
+    y,
+    coef,
+    intercept,
+    *,
+    l1,
+    l2=0.0,
+    fit_intercept=True,
+    sample_weight=None,
+    scale_penalty=False,
+):
+    """How far a lasso fit is from the conditions for a minimum, on standardised columns and y."""
+    X, w = design(X, False), np.ones(len(y)) if sample_weight is None else sample_weight
+    spread = deviations(X, w)
+    scales = spread if scale_penalty else np.ones(len(spread))
+    residual = (X @ coef + (intercept - y)) * w / w.sum()
+    gradient = (X - fit_intercept * np.average(X, 0, w)).T @ residual + l2 * scales**2 * coef
+    excess = np.where(coef, gradient + l1 * scales * np.sign(coef), shrink(gradient, l1 * scales))
+    return np.abs(np.append(fit_intercept * residual.sum(), excess / spread)).max() / np.std(y)

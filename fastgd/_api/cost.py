@@ -25,6 +25,8 @@ def cost(  # type: ignore[type-var]  # PerTarget comes from the caller's annotat
     *,
     fit_intercept: bool | Literal["auto"] = "auto",
     l2: float = 0.0,
+    l1: float = 0.0,
+    scale_penalty: bool = False,
     sample_weight: Any = None,
     missing: Literal["raise", "drop"] = "raise",
     threads: int | None = None,
@@ -36,8 +38,14 @@ def cost(  # type: ignore[type-var]  # PerTarget comes from the caller's annotat
     >>> cost([1, 2], [3, 5], [0, 0])
     8.5
     """
-    objective = read_objective(fit_intercept, l2)
-    if sample_weight is None and threads is None and missing == "raise" and are_small_arrays(X, y):
+    objective = read_objective(fit_intercept, l2, False, l1, scale_penalty)
+    if (
+        sample_weight is None
+        and threads is None
+        and missing == "raise"
+        and objective.has_plain_penalty
+        and are_small_arrays(X, y)
+    ):
         value: Any = _small_cost(X, y, as_numbers(theta, "theta"), objective)
         if value < math.inf:
             return value
@@ -52,20 +60,23 @@ def cost_and_gradient(
     *,
     fit_intercept: bool | Literal["auto"] = "auto",
     l2: float = 0.0,
+    l1: float = 0.0,
+    scale_penalty: bool = False,
     sample_weight: Any = None,
     missing: Literal["raise", "drop"] = "raise",
     threads: int | None = None,
 ) -> tuple[PerTarget, Floats]:
     """Return J and its gradient at ``theta`` from one pass, for the same options of `fit`.
 
-    The pair suits ``scipy.optimize.minimize(..., jac=True)``.
+    The pair suits ``scipy.optimize.minimize(..., jac=True)``. The lasso penalty adds nothing to the
+    gradient of a slope that is 0.
 
     Examples
     --------
     >>> cost_and_gradient([1, 2], [3, 5], [0, 0])
     (8.5, array([-4. , -6.5]))
     """
-    objective = read_objective(fit_intercept, l2)
+    objective = read_objective(fit_intercept, l2, False, l1, scale_penalty)
     given = open_data(X, y, sample_weight, read_threads(threads), read_wanted(objective, missing))
     return _measure(given, theta, objective, with_gradient=True)
 
@@ -78,6 +89,8 @@ def cost_surface(
     *,
     fit_intercept: bool | Literal["auto"] = "auto",
     l2: float = 0.0,
+    l1: float = 0.0,
+    scale_penalty: bool = False,
     sample_weight: Any = None,
     missing: Literal["raise", "drop"] = "raise",
     threads: int | None = None,
@@ -93,7 +106,7 @@ def cost_surface(
            [5.  , 1.25, 0.  ]])
     """
     first, second = _axis(theta0_values, "theta0_values"), _axis(theta1_values, "theta1_values")
-    objective = read_objective(fit_intercept, l2)
+    objective = read_objective(fit_intercept, l2, False, l1, scale_penalty)
     wanted = read_wanted(objective, missing)
     data = planner.read(open_data(X, y, sample_weight, read_threads(threads), wanted))
     surface = Quadratic.of(data, objective)(first[:, None], second)
@@ -102,7 +115,7 @@ def cost_surface(
 
 def _small_cost(X: Floats, y: Floats, theta: Numbers, objective: Objective) -> float:
     """J in NumPy. It is not finite if `_measure` has to take over, to find out what is wrong."""
-    penalty, added, _ = objective
+    penalty, added = objective[:2]
     ones = (
         added is None and X.item(0) == 1 and not np.count_nonzero(X.reshape(len(y), -1)[:, 0] != 1)
     )
@@ -115,14 +128,15 @@ def _small_cost(X: Floats, y: Floats, theta: Numbers, objective: Objective) -> f
         coef = theta.copy()
         coef[0] = 0
     value = products.mean_squared_error(X, y, coef, intercept) / 2
-    return value + sum(map(penalty.value, coef.tolist())) if penalty.l2 else value
+    return value + float(products.quietly(penalty.value, coef).sum()) if penalty.l2 else value
 
 
 def _measure(
     given: Input, theta: Any, objective: Objective, with_gradient: bool
 ) -> tuple[Any, Any]:
     theta = as_numbers(theta, "theta")
-    if given.lazy:
+    scaled = objective.scale_penalty and any(objective.penalty[:2])
+    if given.lazy and not scaled:
         # Infer from theta's length whether X starts with ones, and check that in the same pass.
         columns = given.features()
         ones = len(np.atleast_1d(theta)) == columns.n
@@ -132,15 +146,20 @@ def _measure(
         layout = _layout(columns, objective, not share_without_ones)
         parameters = layout.to_parameters(theta, "theta")
     else:
-        data = given.for_passes()
+        data = planner.read_for_one_pass(given)
         layout = _layout(data.columns, objective, data.source.starts_with_ones())
         parameters = layout.to_parameters(theta, "theta")
         value, gradient = _evaluate(parameters, with_gradient, data)
 
-    value = layout.per_target(objective.penalty.added_to_cost(value, parameters))
+    variance = data.statistics(full=False).variance[layout.k :] if scaled else np.ones(layout.n)
+    penalty = objective.penalty.for_columns(variance, scaled=scaled)
+    value = layout.per_target(penalty.added_to_cost(value, parameters))
     if not with_gradient:
         return value, None
-    return value, layout.to_theta(objective.penalty.added_to_gradient(gradient, parameters))
+    gradient = penalty.added_to_gradient(gradient, parameters)
+    if penalty.l1:
+        gradient[:, 1:] += penalty.thresholds * np.sign(parameters[:, 1:])
+    return value, layout.to_theta(gradient)
 
 
 def _layout(columns: Columns, objective: Objective, starts_with_ones: bool) -> Layout:

@@ -33,6 +33,8 @@ def fit(
     tol: float | None = None,
     standardize: bool = False,
     l2: float = 0.0,
+    l1: float = 0.0,
+    scale_penalty: bool = False,
     sample_weight: Any = None,
     missing: Literal["raise", "drop"] = "raise",
     on_divergence: Literal["raise", "continue"] = "raise",
@@ -46,7 +48,7 @@ def fit(
 
     With ``alpha``, take the textbook's steps, with no hidden scaling, momentum or early stop::
 
-        J(θ) = Σ wᵢ (θ₀ + xᵢ·θ₁: − yᵢ)² / (2 Σ wᵢ)  +  (l2 / 2) ‖θ₁:‖²
+        J(θ) = Σ wᵢ (θ₀ + xᵢ·θ₁: − yᵢ)² / (2 Σ wᵢ)  +  (l2 / 2) ‖θ₁:‖²  +  l1 ‖θ₁:‖₁
         θ ← θ − alpha ∇J(θ)
 
     Without it, return the θ that minimises J. If many do, return the one whose slopes are
@@ -76,9 +78,15 @@ def fit(
     standardize : bool
         Take the steps on z-scored columns: centred, and divided by their weighted standard
         deviation with ddof=0. Without an intercept they are only divided, by their root mean
-        square. Results and ``l2`` stay in X's units.
+        square. Results and penalties stay in X's units.
     l2 : float
         The ridge penalty.
+    l1 : float
+        The lasso penalty. With ``alpha``, each step ends by shrinking the slopes towards 0 by
+        ``alpha * l1``. Without it, the minimum has exact zeros, and a duality gap vouches for it.
+    scale_penalty : bool
+        Penalise the slopes of z-scored columns, as after ``StandardScaler``. Results stay in X's
+        units.
     sample_weight : array of shape (m,), optional
     missing : "raise" or "drop"
         "drop" leaves out each row with a NaN or a null in X, y or the weights. The result counts
@@ -122,7 +130,7 @@ def fit(
     array([1., 2.])
     """
     given = (
-        fit_intercept, l2, standardize, theta0, missing, threads,
+        fit_intercept, l2, l1, scale_penalty, standardize, theta0, missing, threads,
         alpha, iters, tol, on_divergence, record_every, callback, progress, method,
     )  # fmt: skip
     read = _read_again if _IMMUTABLE.issuperset(map(type, given)) else _read
@@ -140,13 +148,15 @@ def fit(
 def _read(
     fit_intercept: Any,
     l2: Any,
+    l1: Any,
+    scale_penalty: Any,
     standardize: Any,
     theta0: Any,
     missing: Any,
     threads: Any,
     *run_options: Any,
 ) -> tuple[Objective, RunOptions, Solver | None, Wanted, int | None]:
-    objective = read_objective(fit_intercept, l2, standardize)
+    objective = read_objective(fit_intercept, l2, standardize, l1, scale_penalty)
     options = read_run_options(*run_options)
     solver = choose_solver(objective, options, theta0)
     return objective, options, solver, read_wanted(objective, missing), read_threads(threads)
@@ -161,7 +171,7 @@ def fit_data(data: Data, objective: Objective, options: RunOptions, theta0: Any)
     """The rest of a fit. Any warning points at the caller of the function that calls this."""
     solver = solve if options.alpha is None else descend
     run = solver(data, objective, options, theta0)
-    result = _result(run, options.alpha)
+    result = as_result(run, objective, options.alpha)
     if run.limit is not None:
         raise DivergenceError(run.limit, result, objective.standardize)
     if options.tol is not None and not (run.converged or run.stopped):
@@ -170,10 +180,11 @@ def fit_data(data: Data, objective: Objective, options: RunOptions, theta0: Any)
     return result
 
 
-def _result(run: Run, alpha: float | None) -> FitResult[Any]:
+def as_result(run: Run, objective: Objective, alpha: float | None) -> FitResult[Any]:
     problem = run.problem
     layout = problem.layout
     coef, intercept = layout.split(run.theta)
+    l2, l1, _ = objective.penalty
     return FitResult(
         theta=run.theta,
         coef=coef,
@@ -187,7 +198,9 @@ def _result(run: Run, alpha: float | None) -> FitResult[Any]:
         path=run.path,
         path_steps=run.path_steps,
         **described(problem.data),
-        _objective=FittedObjective(layout.intercept, problem.penalty.l2, problem.source.weighted),
+        _objective=FittedObjective(
+            layout.intercept, l2, problem.source.weighted, l1, objective.scale_penalty
+        ),
     )
 
 

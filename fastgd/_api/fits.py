@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastgd._api.coding import Coding
+from fastgd._api.frozen import Frozen
 from fastgd._api.prediction import check_features
 from fastgd._api.text import escaped
 from fastgd._data.conversion import tables
@@ -15,13 +16,12 @@ from fastgd._data.conversion.matrices import check_lengths, read_features
 from fastgd._data.sources.frame import Frame
 from fastgd._types import Floats, Numbers
 
-_FORMAT = 1  # of the pickled state
 _SHOWN = 3  # fits at each end of the summary
 _NUMBERS_AT_ONCE = 1 << 15  # of the coefficients to copy out, so that they stay in the cache
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class Fits:
+class Fits(Frozen):
     """Many fitted models, with a row of each array for each. It is immutable and picklable.
 
     A model that has no rows with weight, has too few for ``min_rows`` or has diverged is NaN.
@@ -53,23 +53,8 @@ class Fits:
     dropped_rows: int
     _coding: Coding
 
-    def __post_init__(self) -> None:
-        for value in vars(self).values():
-            if type(value) is np.ndarray:
-                value.setflags(write=False)
-
     def __len__(self) -> int:
         return len(self.keys)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {"format": _FORMAT, **vars(self), "_coding": self._coding.stored()}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if state["format"] > _FORMAT:
-            raise ValueError("These Fits were stored by a later fastgd. Upgrade it.")
-        fields = {name: value for name, value in state.items() if name != "format"}
-        fields["_coding"] = Coding.restored(fields["_coding"])
-        Fits.__init__(self, **fields)
 
     def predict(self, X: Any, groups: Any) -> Floats:
         """Predict each row of X by the model whose key is that row's entry in ``groups``.
@@ -115,10 +100,15 @@ class Fits:
 
     def _find(self, labels: Numbers) -> Numbers:
         """Where each label is among the keys."""
+        keys = self.keys
         try:
-            places = np.searchsorted(self.keys, labels).clip(max=len(self) - 1)
-            unknown = labels[self.keys[places] != labels]
-        except TypeError:  # they are of types that cannot be compared
+            if "M" in (kinds := keys.dtype.kind + labels.dtype.kind) and "O" in kinds:
+                keys, labels = keys.astype("M8[ns]"), labels.astype("M8[ns]")
+            elif kinds in ("iu", "ui"):  # which NumPy would search as floats
+                keys, labels = keys.astype(object), labels.astype(object)
+            places = np.searchsorted(keys, labels).clip(max=len(self) - 1)
+            unknown = labels[keys[places] != labels]
+        except (TypeError, ValueError):  # they are of types that cannot be compared
             unknown = labels
         if len(unknown):
             raise ValueError(

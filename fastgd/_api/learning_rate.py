@@ -37,6 +37,8 @@ def learning_rate(
     fit_intercept: bool | Literal["auto"] = "auto",
     standardize: bool = False,
     l2: float = 0.0,
+    l1: float = 0.0,
+    scale_penalty: bool = False,
     sample_weight: Any = None,
     missing: Literal["raise", "drop"] = "raise",
     threads: int | None = None,
@@ -50,7 +52,7 @@ def learning_rate(
     >>> round(learning_rate([1000, 2000, 3000], standardize=True).safe, 4)
     1.0
     """
-    objective = read_objective(fit_intercept, l2, standardize)
+    objective = read_objective(fit_intercept, l2, standardize, l1, scale_penalty)
     wanted = read_wanted(objective, missing)
     data = planner.read(open_data(X, NO_TARGETS, sample_weight, read_threads(threads), wanted))
     problem = Problem(data, objective, full=planner.eigenvalues_by_matrix(data.source, both=True))

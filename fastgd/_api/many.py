@@ -44,6 +44,8 @@ def fit_groups(
     tol: float | None = None,
     standardize: bool = False,
     l2: float = 0.0,
+    l1: float = 0.0,
+    scale_penalty: bool = False,
     sample_weight: Any = None,
     missing: Literal["raise", "drop"] = "raise",
     threads: int | None = None,
@@ -73,7 +75,7 @@ def fit_groups(
     >>> fits.keys.tolist(), fits.theta.round(9).tolist()
     (['a', 'b'], [[1.0, 2.0], [1.0, -1.0]])
     """
-    objective = read_objective(fit_intercept, l2, standardize)
+    objective = read_objective(fit_intercept, l2, standardize, l1, scale_penalty)
     options, wanted = read_run_options(alpha, iters, tol), read_wanted(objective, missing)
     data = open_dense(X, y, sample_weight, read_threads(threads), wanted, "fit_groups")
     tables.check_pairing(X=X, y=y, sample_weight=sample_weight, groups=groups)
@@ -90,6 +92,8 @@ def fit_rolling(
     min_rows: int | None = None,
     fit_intercept: bool | Literal["auto"] = "auto",
     l2: float = 0.0,
+    l1: float = 0.0,
+    scale_penalty: bool = False,
     sample_weight: Any = None,
     missing: Literal["raise", "drop"] = "raise",
     threads: int | None = None,
@@ -117,7 +121,10 @@ def fit_rolling(
     >>> fit_rolling([0, 1, 2, 3], [0, 1, 4, 9], 2).coef.round(9).ravel()
     array([nan,  1.,  3.,  5.])
     """
-    objective, options = read_objective(fit_intercept, l2), read_run_options(None, None, None)
+    objective, options = (
+        read_objective(fit_intercept, l2, False, l1, scale_penalty),
+        read_run_options(None, None, None),
+    )
     if window is not None:
         window = read_count("window", window, least=1)
     min_rows = (window or 1) if min_rows is None else read_count("min_rows", min_rows, least=1)

@@ -92,6 +92,8 @@ class Moments(Accumulated):
         tol: float | None = None,
         standardize: bool = False,
         l2: float = 0.0,
+        l1: float = 0.0,
+        scale_penalty: bool = False,
         on_divergence: Literal["raise", "continue"] = "raise",
         record_every: int | None = None,
         callback: Callback | None = None,
@@ -100,7 +102,7 @@ class Moments(Accumulated):
         threads: int | None = None,
     ) -> FitResult[PerTarget]:
         """`fastgd.fit` on the rows so far. More can be added afterwards."""
-        objective = read_objective(fit_intercept, l2, standardize)
+        objective = read_objective(fit_intercept, l2, standardize, l1, scale_penalty)
         options = read_run_options(
             alpha, iters, tol, on_divergence, record_every, callback, progress, method
         )

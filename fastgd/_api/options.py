@@ -14,13 +14,16 @@ DESCENT_CAP = 100_000  # steps, when the caller gives no number
 _SOLVER_CAP = 10_000  # the same without alpha, where each step goes much further
 
 
-def read_objective(fit_intercept: Any, l2: Any, standardize: Any = False) -> Objective:
+def read_objective(
+    fit_intercept: Any, l2: Any, standardize: Any = False, l1: Any = 0.0, scale_penalty: Any = False
+) -> Objective:
     if isinstance(fit_intercept, str) and fit_intercept == "auto":
         intercept = None
     else:
         intercept = _flag("fit_intercept", fit_intercept, "'auto', True or False")
-    penalty = Penalty(_real("l2", l2, zero=True))
-    return Objective(penalty, intercept, _flag("standardize", standardize))
+    penalty = Penalty(read_real("l2", l2, zero=True), read_real("l1", l1, zero=True))
+    scaled = _flag("scale_penalty", scale_penalty)
+    return Objective(penalty, intercept, _flag("standardize", standardize), scaled)
 
 
 def read_run_options(
@@ -34,9 +37,9 @@ def read_run_options(
     method: Any = "auto",
 ) -> RunOptions:
     if alpha is not None:
-        alpha = _real("alpha", alpha, hint=" Leave it out to get the least-squares solution.")
+        alpha = read_real("alpha", alpha, hint=" Leave it out to get the least-squares solution.")
     if tol is not None:
-        tol = _real("tol", tol, zero=True)
+        tol = read_real("tol", tol, zero=True)
     elif alpha is None or iters is None:
         tol = DEFAULT_TOL
     if iters is None:
@@ -47,11 +50,11 @@ def read_run_options(
         alpha,
         read_count("iters", iters, least=0),
         tol,
-        _choice("on_divergence", on_divergence, ("raise", "continue")) == "raise",
+        read_choice("on_divergence", on_divergence, ("raise", "continue")) == "raise",
         0 if record_every is None else read_count("record_every", record_every, least=1),
         callback,
         _flag("progress", progress),
-        _choice("method", method, ("auto", "fused", "gram", "krylov")),
+        read_choice("method", method, ("auto", "fused", "gram", "krylov")),
     )
 
 
@@ -64,7 +67,7 @@ def read_wanted(objective: Objective, missing: Any) -> Wanted:
 
 def read_missing(missing: Any) -> bool:
     """Whether to drop the rows that lack a value."""
-    return _choice("missing", missing, ("raise", "drop")) == "drop"
+    return read_choice("missing", missing, ("raise", "drop")) == "drop"
 
 
 def read_threads(threads: Any) -> int | None:
@@ -82,7 +85,7 @@ def _number(name: str, value: Any) -> float:
         raise TypeError(f"{name} must be a single real number, not {value!r}.") from None
 
 
-def _real(name: str, value: Any, *, zero: bool = False, hint: str = "") -> float:
+def read_real(name: str, value: Any, *, zero: bool = False, hint: str = "") -> float:
     number = _number(name, value)
     if not (0 < number < math.inf or (zero and number == 0)):
         rule = "zero or more" if zero else "more than zero"
@@ -106,7 +109,7 @@ def _flag(name: str, value: Any, allowed: str = "True or False") -> bool:
     raise TypeError(f"{name} must be {allowed}, not {value!r}.")
 
 
-def _choice(name: str, value: Any, allowed: tuple[str, ...]) -> str:
+def read_choice(name: str, value: Any, allowed: tuple[str, ...]) -> str:
     if not isinstance(value, str) or value not in allowed:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, allowed))}, not {value!r}.")
     return value

@@ -33,6 +33,14 @@ class LinearModel(NamedTuple):
         return map_rows(self._predict_in_memory, X, len(self.coef), self.wanted, threads)
 
     def _predict_in_memory(self, X: Any, threads: int | None) -> Any:
+        features, single = self.read(X)
+        predictions = self.predict_features(features, threads)
+        if single:
+            return float(predictions[0]) if self.coef.ndim == 1 else predictions[0]
+        return predictions
+
+    def read(self, X: Any) -> tuple[Features, bool]:
+        """X as a matrix of the model's features, and whether it was one example alone."""
         if len(self.coef) > 1 and hasattr(type(X), "tocsr") and X.ndim == 1:
             X = X.toarray()  # one row
         row = _as_table_of_one_row(X, self.wanted)
@@ -42,6 +50,10 @@ class LinearModel(NamedTuple):
         if matrix.ndim < 2:
             matrix = matrix.reshape((1, -1) if single else (-1, 1))
         self._check_width(matrix.shape)
+        return features._replace(matrix=matrix), single
+
+    def predict_features(self, features: Features, threads: int | None) -> Floats:
+        matrix = features.matrix
         small = matrix.size <= products.MOST_NUMBERS and matrix.shape[0] <= products.MOST_ROWS
         if small and not isinstance(matrix, Frame):
             predictions, total = products.predictions(matrix, self.coef, self.intercept)
@@ -51,11 +63,9 @@ class LinearModel(NamedTuple):
             predictions, finite = source.predict(self._parameters())
             predictions = predictions[0] if self.coef.ndim == 1 else predictions.T
         if not finite:
-            check_features(features._replace(matrix=matrix), self.wanted)
+            check_features(features, self.wanted)
         if isinstance(matrix, Frame) and matrix.complete is not None:
             predictions[~matrix.complete] = np.nan  # the pass has found these rows
-        if single:
-            return float(predictions[0]) if self.coef.ndim == 1 else predictions[0]
         return predictions
 
     def score(self, X: Any, y: Any, threads: int | None, sample_weight: Any = None) -> Any:

@@ -2,12 +2,13 @@
 
 import dataclasses
 import os
-from typing import Any, Generic, NamedTuple, Protocol, overload
+from typing import Any, ClassVar, Generic, NamedTuple, Protocol, overload
 
 import numpy as np
 
 from fastgd._api import model_file
 from fastgd._api.coding import Coding
+from fastgd._api.frozen import Frozen
 from fastgd._api.prediction import LinearModel
 from fastgd._api.text import escaped
 from fastgd._data.conversion.arrays import counted
@@ -16,9 +17,6 @@ from fastgd._data.dataset import Data
 from fastgd._data.products import plain_predictions
 from fastgd._types import Floats, PerTarget
 
-# Of the pickled state. Format 1 was a call with the public fields, in order. Format 2 lacks
-# "dropped_rows" and "_coding".
-_FORMAT = 3
 _SHOWN = 6  # coefficients in the summary
 
 
@@ -28,6 +26,8 @@ class FittedObjective(NamedTuple):
     intercept: bool  # whether added, or X's own first column
     l2: float
     weighted: bool
+    l1: float = 0.0
+    scale_penalty: bool = False
 
 
 class _Lazy(Protocol):
@@ -35,7 +35,7 @@ class _Lazy(Protocol):
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class FitResult(Generic[PerTarget]):
+class FitResult(Frozen, Generic[PerTarget]):
     """A fitted linear model and the run that found it. It is immutable and picklable.
 
     With a 2-D ``y`` of k columns, each number or array about the targets has a last axis of k.
@@ -70,6 +70,10 @@ class FitResult(Generic[PerTarget]):
         How many rows were left out under ``missing="drop"``.
     """
 
+    # Of the pickled state. Format 1 was a call with the public fields, in order. Format 2 lacks
+    # "dropped_rows", "_coding" and some of "_objective".
+    _FORMAT: ClassVar[int] = 3
+
     theta: Floats
     coef: Floats
     intercept: PerTarget
@@ -88,11 +92,6 @@ class FitResult(Generic[PerTarget]):
     _target_names: tuple[str, ...] | None = dataclasses.field(default=None, kw_only=True)
     _objective: FittedObjective | None = dataclasses.field(default=None, kw_only=True)
 
-    def __post_init__(self) -> None:
-        for value in vars(self).values():
-            if type(value) is np.ndarray:
-                value.setflags(write=False)
-
     @staticmethod
     def _of(fields: dict[str, Any]) -> "FitResult[Any]":
         """``FitResult(**fields)``, which by itself would take as long as a small fit."""
@@ -107,25 +106,18 @@ class FitResult(Generic[PerTarget]):
         return result
 
     def __getstate__(self) -> dict[str, Any]:
-        """Plain values by name, so that stored results outlive changes to this class."""
-        objective = self._objective and self._objective._asdict()
         fields = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
-        return {
-            "format": _FORMAT,
-            **fields,
-            "_objective": objective,
+        plain = {
             "_coding": self._coding.stored(),
+            "_objective": self._objective and self._objective._asdict(),
         }
+        return {"format": self._FORMAT, **fields, **plain}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if state["format"] > _FORMAT:
-            raise ValueError("This FitResult was stored by a later fastgd. Upgrade it.")
-        fields = {name: value for name, value in state.items() if name != "format"}
-        if fields["_objective"]:
-            fields["_objective"] = FittedObjective(**fields["_objective"])
-        if "_coding" in fields:
-            fields["_coding"] = Coding.restored(fields["_coding"])
-        FitResult.__init__(self, **fields)
+        known = state["_objective"] and state["format"] <= self._FORMAT
+        super().__setstate__(
+            state | {"_objective": FittedObjective(**state["_objective"]) if known else None}
+        )
 
     @property
     def levels(self) -> dict[str, tuple[Level, ...]]:
@@ -179,7 +171,12 @@ class FitResult(Generic[PerTarget]):
             rows.append((f"and {len(names) - _SHOWN:,} more", None))
         rows.append(("cost", self.cost))
         width = max(len(name) for name, _ in rows)
-        how = "least squares" if self.alpha is None else f"alpha={self.alpha:g}"
+        lasso = self._objective and self._objective.l1
+        how = (
+            ("lasso" if lasso else "least squares")
+            if self.alpha is None
+            else f"alpha={self.alpha:g}"
+        )
         steps = counted(self.n_iter, "step")
         state = "converged" if self.converged else "not converged"
         lines: list[str] = [
@@ -205,7 +202,7 @@ def load(path: str | os.PathLike[str]) -> FitResult[Any]:
 def restored(state: dict[str, Any]) -> FitResult[Any]:
     """The result whose fields were read from a file."""
     result = object.__new__(FitResult)
-    result.__setstate__({"format": _FORMAT, **state})
+    result.__setstate__({"format": FitResult._FORMAT, **state})
     return result
 
 

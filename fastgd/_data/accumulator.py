@@ -3,6 +3,7 @@
 import copy
 import functools
 from collections.abc import Sequence
+from fractions import Fraction
 from typing import NamedTuple
 
 from fastgd._data.conversion.arrays import NoRows
@@ -47,7 +48,7 @@ class Accumulator(NamedTuple):
         if not part.weight:
             return total
         (theirs, factor), ours, parts = part.value, self.columns, self.parts
-        columns = theirs if ours is None else _require_room(joined(ours, theirs))
+        columns = theirs if ours is None else require_room(joined(ours, theirs))
         if ours is not None and columns.categories != ours.categories:
             parts = tuple(Part(weight, recoded(own, ours, columns)) for weight, own, _ in parts)
         total = total._replace(
@@ -69,6 +70,9 @@ class Accumulator(NamedTuple):
             assert other.columns is not None
             total = total.plus(Part(weight, Reduced(other.columns, factor)), threads)
         return total
+
+    def total_weight(self) -> Fraction:
+        return sum((part.weight for part in self.parts), Fraction())
 
     def compressed(self, threads: int | None) -> "Accumulator":
         """The same data as one factor, with no more rows than it needs."""
@@ -108,20 +112,20 @@ class Accumulated:
 
 
 def reduce_piece(piece: DataInMemory) -> Reduced:
-    _require_room(piece.columns)
-    factor = piece.checked(tsqr, piece.source).standing_for(piece.source)
+    require_room(piece.columns)
+    factor = piece.checked(tsqr, piece.source, piece.full_statistics).standing_for(piece.source)
     factor.m = piece.source.rows_with_weight()
     return Reduced(piece.columns, factor)
 
 
 def merge_and_compress(shares: Floats, pieces: Sequence[Reduced]) -> Reduced:
     """One factor for several, with no more rows than it needs, on the calling thread."""
-    columns = _require_room(functools.reduce(joined, (piece.columns for piece in pieces)))
+    columns = require_room(functools.reduce(joined, (piece.columns for piece in pieces)))
     factors = [recoded(factor, own, columns) for own, factor in pieces]
     return Reduced(columns, compress(RFactor.merge(shares, factors), 1))
 
 
-def _require_room(columns: Columns) -> Columns:
+def require_room(columns: Columns) -> Columns:
     if columns.categories and not memory.suits_r_factor(columns.n):
         name = max(columns.categories, key=lambda name: len(columns.categories[name].levels))
         raise TooManyLevels(

@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Callable
+from fractions import Fraction
 from typing import Any, NamedTuple, TypeVar
 
 from fastgd._data.conversion.arrays import MISSING_REMEDY, position
@@ -57,6 +58,7 @@ class Data:
         self.source = source
         self.columns = columns
         self.drops_missing = drops_missing
+        self.full_statistics: Statistics | None = None  # once they have been gathered
 
     def checked(self, first_pass: Callable[..., Result], *arguments: Any) -> Result:
         """``first_pass(*arguments)``, whose OverflowError becomes a ValueError with the cause."""
@@ -71,7 +73,10 @@ class Data:
         )
 
     def statistics(self, *, full: bool) -> Statistics:
-        return self.checked(self.source.statistics, full)
+        statistics = self.full_statistics or self.checked(self.source.statistics, full)
+        if statistics.covariance is not None:
+            self.full_statistics = statistics
+        return statistics
 
     def target_statistics(self) -> Statistics:
         """Statistics of which only y's means and variances are to be used."""
@@ -88,6 +93,10 @@ class DataInMemory(Data):
 
     weight_unit = 1.0
     """What a weight of 1 in the source was to the caller."""
+
+    def total_weight(self) -> Fraction:
+        """In the caller's units, as a fraction that cannot overflow."""
+        return Fraction(self.source.weight) * Fraction(self.weight_unit)
 
     def cut(self, rows: Any) -> "DataInMemory":
         """The data set of some rows, which are given by a slice or by their indices."""

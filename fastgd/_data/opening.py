@@ -3,6 +3,7 @@
 import abc
 import functools
 from collections.abc import Callable
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,8 @@ from fastgd._data.conversion.arrays import FLOAT64
 from fastgd._data.conversion.matrices import as_source, read_data
 from fastgd._data.conversion.missing import unmasked
 from fastgd._data.dataset import ALL, Columns, Data, DataInMemory, Wanted
-from fastgd._data.pieces import is_absent, is_dask
+from fastgd._data.folds import ByFold, Folds, merge_folds, reduce_folds
+from fastgd._data.pieces import Part, is_absent, is_dask
 from fastgd._data.sources.frame import Frame
 from fastgd._runtime import memory, timing
 
@@ -28,6 +30,7 @@ class Input(abc.ABC):
 
     threads: int | None
     wanted = ALL
+    _reduced: Accumulator | None = None
 
     in_pieces = False
     """Whether it may be larger than memory, so that each pass may have to fetch it again."""
@@ -40,8 +43,26 @@ class Input(abc.ABC):
         """The data where it lies, for passes over its rows."""
 
     @abc.abstractmethod
+    def _reduce(self) -> Accumulator: ...
+
     def reduce(self) -> Accumulator:
-        """Its R factor, from one read. It may raise NoRows."""
+        """Its R factor, from one read however often it is asked for. It may raise NoRows."""
+        if self._reduced is None:
+            self._reduced = self._reduce()
+        return self._reduced
+
+    def reduce_folds(self, folds: Folds) -> Part[ByFold]:
+        """The R factor of each fold, from one read."""
+        data = self.for_passes()
+        if not isinstance(data, DataInMemory):
+            raise TypeError(
+                "Moments no longer have their rows, to deal into folds. "
+                "Gather one Moments for each fold, and pass the list of them."
+            )
+        return pieces.weigh(data, functools.partial(reduce_folds, folds))
+
+    def total_weight(self) -> Fraction:
+        return self.reduce().total_weight()
 
     def features(self) -> Columns:
         """The columns with all their levels, which may take a pass to find."""
@@ -53,9 +74,11 @@ class Input(abc.ABC):
 
 
 def open_data(X: Any, y: Any, w: Any, threads: int | None, wanted: Wanted = ALL) -> Input:
-    """Open X, y and the weights."""
+    """Open X, y and the weights, unless X has been opened already."""
     if type(X) is type(y) is np.ndarray and w is None:  # spares arrays the tests below
         return _Arrays(read_data(X, y, w, threads, wanted))
+    if isinstance(X, Input):
+        return X
     if is_dask(X) or is_dask(y) or is_dask(w):
         return _Dask(X, y, w, threads, wanted)
     if isinstance(X, Accumulated):
@@ -123,7 +146,10 @@ class _Arrays(Input):
     def for_passes(self) -> Data:
         return self._data
 
-    def reduce(self) -> Accumulator:
+    def total_weight(self) -> Fraction:
+        return self._data.total_weight()
+
+    def _reduce(self) -> Accumulator:
         empty = Accumulator(drops_missing=self._data.drops_missing)
         return empty.plus(pieces.weigh(self._data, reduce_piece), self.threads)
 
@@ -140,7 +166,7 @@ class _Reduced(Input):
     def for_passes(self) -> Data:
         return self._data
 
-    def reduce(self) -> Accumulator:
+    def _reduce(self) -> Accumulator:
         return self._accumulator
 
 
@@ -159,7 +185,7 @@ class _MemoryMap(Input):
     def for_passes(self) -> Data:
         return read_data(*self._arguments, self.threads, self.wanted)
 
-    def reduce(self) -> Accumulator:
+    def _reduce(self) -> Accumulator:
         X, accumulator = self._arguments[0], Accumulator(drops_missing=self.wanted.drop_missing)
         height = max(_PIECE_BYTES // X[:1].nbytes, 4 * self.columns.n)
         for top in range(0, len(X), height):
@@ -179,7 +205,8 @@ class _Dask(Input):
     def __init__(self, X: Any, y: Any, w: Any, threads: int | None, wanted: Wanted) -> None:
         from fastgd._data.dask.blocks import Blocks  # noqa: PLC0415 (needs an extra)
 
-        self._blocks = Blocks(X, y, w, wanted)
+        self._open = functools.partial(Blocks, X, y, w, wanted)
+        self._blocks = self._open()
         self.columns = self._blocks.columns
         self.wanted = wanted
         self.threads = threads
@@ -190,9 +217,14 @@ class _Dask(Input):
         source = DaskSource(self._blocks, self.threads)
         return Data(source, self.features(), self.wanted.drop_missing)
 
-    def reduce(self) -> Accumulator:
+    def _reduce(self) -> Accumulator:
         whole = self._blocks.reduce(reduce_piece, merge_and_compress)
         return Accumulator(drops_missing=self.wanted.drop_missing).plus(whole, 1)
+
+    def reduce_folds(self, folds: Folds) -> Part[ByFold]:
+        blocks = self._blocks if folds.labels is None else self._open(folds.labels)
+        function = functools.partial(_reduce_block_folds, folds._replace(labels=None))
+        return blocks.reduce_labelled(function, merge_folds)
 
     def features(self) -> Columns:
         return self._blocks.settle_levels()
@@ -200,6 +232,10 @@ class _Dask(Input):
     def average(self, function: Callable[[Data], tuple[Any, ...]]) -> tuple[Any, ...]:
         self._blocks.settle_levels()
         return self._blocks.reduce(function, pieces.average).value
+
+
+def _reduce_block_folds(folds: Folds, number: int, labels: Any, block: DataInMemory) -> ByFold:
+    return reduce_folds(folds._replace(labels=labels), block, number)
 
 
 def _is_large_file(X: Any, y: Any, w: Any) -> bool:

@@ -50,8 +50,8 @@ def without_rows(dropped_rows: int) -> Part[Any]:
 
 def weigh(piece: DataInMemory, function: Callable[[DataInMemory], Value]) -> Part[Value]:
     """``function(piece)``, with the piece's total weight in the caller's units."""
-    value, source = function(piece), piece.source
-    return Part(Fraction(source.weight) * Fraction(piece.weight_unit), value, source.dropped_rows)
+    value = function(piece)  # first, since its pass may be the one to find the gaps
+    return Part(piece.total_weight(), value, piece.source.dropped_rows)
 
 
 def combined(combine: Combine[Value], parts: Sequence[Part[Value]]) -> Part[Value]:

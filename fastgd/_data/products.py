@@ -4,6 +4,7 @@ Nothing here warns of overflow or NaN. The caller finds those in the sums that a
 """
 
 import contextvars
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,11 @@ MOST_ROWS = 10_000  # OpenBLAS shares a longer dot product among threads, which 
 # ``with np.errstate(all="ignore")``, which by itself would take as long as the arithmetic.
 _QUIET = contextvars.Context()
 _QUIET.run(np.seterr, all="ignore")
+
+
+def quietly(function: Callable[..., Any], *arguments: Any) -> Any:
+    """``function(*arguments)``, without NumPy's warnings."""
+    return _QUIET.copy().run(function, *arguments)
 
 
 def predictions(X: Any, coef: Floats, intercept: Any) -> tuple[Floats, float]:

@@ -9,7 +9,7 @@ import math
 
 from fastgd._kernels.gram import BAND, add_band
 from fastgd._kernels.simd import keep, load, store, total, zeros
-from fastgd._runtime.jit import kernel
+from fastgd._runtime.jit import kernel, subroutine
 from fastgd._runtime.target import LANES
 from fastgd._types import Floats
 
@@ -49,3 +49,17 @@ def substitute(lower: Floats, size: int, rows: Floats) -> None:
             for j in range(0, i, LANES):
                 share = keep(load(lower, i, j, 1) * found, 0, i - j)
                 store(rows, t, j, load(rows, t, j, 1) - share)
+
+
+@subroutine
+def delete(lower: Floats, size: int, gone: int) -> None:
+    """Turn A's factor into that of A without row and column ``gone``, by Givens rotations."""
+    for i in range(gone, size - 1):
+        for j in range(i + 2):
+            lower[i, j] = lower[i + 1, j]
+    for j in range(gone, size - 1):
+        length = math.sqrt(lower[j, j] * lower[j, j] + lower[j, j + 1] * lower[j, j + 1])
+        cos, sin = lower[j, j] / length, lower[j, j + 1] / length
+        for i in range(j, size - 1):
+            left, right = lower[i, j], lower[i, j + 1]
+            lower[i, j], lower[i, j + 1] = cos * left + sin * right, cos * right - sin * left

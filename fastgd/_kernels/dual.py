@@ -43,7 +43,7 @@ def fill_point(problem: DualProblem, point: Point, t: int, product: Floats) -> N
     for i in range(len(shares)):
         residual = start_residuals[t, i] + point.theta[t, 0] + product[i]
         weighted = shares[i] * residual
-        shrinkage = _penalty_gradient(penalty, point.theta[t, 2 + i])
+        shrinkage = _penalty_gradient(penalty, point.theta[t, 2 + i], 0)
         point.gradient[t, 2 + i] = weighted + shrinkage
         mean_residual += weighted
         twice_cost += weighted * residual + shrinkage * product[i]

@@ -56,7 +56,7 @@ def take_steps(
         for t in range(targets):
             cost = point.cost[t]
             for j in range(1, parameters):
-                cost += _penalty_value(penalty, theta[t, j])
+                cost += _penalty_value(penalty, theta[t, j], j - 1)
             history[row, t] = cost
             if converged:
                 converged = has_converged(stopping_rule, penalty, point, t)

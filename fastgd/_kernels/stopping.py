@@ -14,6 +14,7 @@ _STALLED = 1e-4  # the largest relative gradient that stalled parameters can exc
 _JITTER = 1e-10  # a relative rise in the cost that rounding can explain
 
 _penalty_gradient = method("gradient")
+_steepest = method("steepest")
 
 
 class StoppingRule(NamedTuple):
@@ -41,7 +42,8 @@ def has_converged(rule: StoppingRule, penalty: Penalty, point: Point, t: int) ->
     slopes = moving_slopes = 0.0  # squared norms
     for j in range(len(mean)):
         square = squared_scale(variance[j], mean[j])
-        entry = gradient[t, 1 + j] + _penalty_gradient(penalty, theta[t, 1 + j])
+        entry = gradient[t, 1 + j] + _penalty_gradient(penalty, theta[t, 1 + j], j)
+        entry = _steepest(penalty, theta[t, 1 + j], j, entry)
         centred = entry - shifted_mean[j] * mean_residual
         slopes += centred / square * centred
         if abs(entry) <= _RESOLUTION * abs(theta[t, 1 + j]) * square:

@@ -27,7 +27,7 @@ from fastgd._kernels.simd import (
     zeros,
 )
 from fastgd._objective.loss import Loss
-from fastgd._runtime.jit import method, subroutine
+from fastgd._runtime.jit import method, subroutine, view
 from fastgd._runtime.target import LANES
 from fastgd._types import Floats, Numbers
 
@@ -200,31 +200,91 @@ class TableGram(NamedTuple):
     full: int  # true or false
 
     def run(self, part: int, parts: int, start: int, stop: int, out: Floats, tile: Floats) -> None:
-        data, height = self.data, tile.shape[1] - SPARE_COLUMNS
-        head = 1 + data.targets
-        width = head + data.numbers
+        height = tile.shape[1] - SPARE_COLUMNS
         for strip in range(start, stop, height):
             rows = min(height, stop - strip)
-            _unpack(data, strip, strip + rows, tile)
-            if data.starts[1]:  # there are weights
-                for r in range(0, rows, LANES):
-                    root = sqrt(load(tile, 0, r, 1))
-                    store(tile, 0, r, root)
-                    for c in range(1, width):
-                        store(tile, c, r, load(tile, c, r, 1) * root)
-            if len(data.shift) > width:
-                _add_by_slot(self, rows, out, tile)
-            if self.full:
-                add_products(tile, rows, 0, width, out)
-                continue
-            for j in range(0, width, LANES):
-                for i in range(0, head, BAND):
-                    add_band(tile, i, j, rows, 1.0, out)
-            for c in range(head, width):
-                squares = zeros(1)
-                for r in range(0, rows, LANES):
-                    squares += load(tile, c, r, 1) * load(tile, c, r, 1)
-                out[self.top - 1, c] += total(squares)
+            _unpack(self.data, strip, strip + rows, tile)
+            _add_strip(self, rows, out, tile)
+
+
+class FoldGrams(NamedTuple):
+    """What `TableGram` computes, for the rows of each fold. The folds' ``out`` are stacked.
+
+    The scratch space holds two tiles, and then two rows for sorting the first into the second.
+    """
+
+    gram: TableGram
+    folds: Numbers  # the number of each row's
+    how_many: int
+    height: int  # of a strip; the tiles are wider by a register for each fold, and one more
+
+    def run(self, part: int, parts: int, start: int, stop: int, out: Floats, work: Floats) -> None:
+        gram, folds, count, height = self
+        shape, out_shape = ((len(work) - 2) // 2, work.shape[1]), (len(out) // count, out.shape[1])
+        tile, order, ends = view(work, 0, 0, shape), work[len(work) - 2], work[len(work) - 1]
+        for strip in range(start, stop, height):
+            rows = min(height, stop - strip)
+            _unpack(gram.data, strip, strip + rows, tile)
+            length = _sort_by_fold(folds[strip : strip + rows], count, order, ends)
+            for c in range(len(gram.data.shift)):
+                given, ordered = work[c], work[shape[0] + c]
+                for r in range(length):
+                    ordered[r] = given[np.uintp(np.intp(order[r]))]
+            first = 0
+            for f in range(count):
+                rows = int(ends[f]) - first
+                own = view(out, f * out_shape[0], 0, out_shape)
+                _add_strip(gram, rows, own, view(work, shape[0], first, shape))
+                first += -(-rows // LANES) * LANES
+
+
+@subroutine
+def _sort_by_fold(folds: Numbers, count: int, order: Floats, ends: Floats) -> int:
+    """A counting sort, in which each fold starts a new register. Return the length of ``order``.
+
+    The gaps in it get the index of the row after the last, which is all zeros in a tile.
+    """
+    for f in range(count):
+        ends[f] = 0.0
+    for r in range(len(folds)):
+        ends[folds[r]] += 1.0
+    length = 0
+    for f in range(count):
+        size = int(ends[f])
+        ends[f] = length
+        length += -(-size // LANES) * LANES
+    for r in range(length):
+        order[r] = len(folds)
+    for r in range(len(folds)):
+        order[np.intp(ends[folds[r]])] = r
+        ends[folds[r]] += 1.0
+    return length
+
+
+@subroutine
+def _add_strip(job: TableGram, rows: int, out: Floats, tile: Floats) -> None:
+    data = job.data
+    head = 1 + data.targets
+    width = head + data.numbers
+    if data.starts[1]:  # there are weights
+        for r in range(0, rows, LANES):
+            root = sqrt(load(tile, 0, r, 1))
+            store(tile, 0, r, root)
+            for c in range(1, width):
+                store(tile, c, r, load(tile, c, r, 1) * root)
+    if len(data.shift) > width:
+        _add_by_slot(job, rows, out, tile)
+    if job.full:
+        add_products(tile, rows, 0, width, out)
+        return
+    for j in range(0, width, LANES):
+        for i in range(0, head, BAND):
+            add_band(tile, i, j, rows, 1.0, out)
+    for c in range(head, width):
+        squares = zeros(1)
+        for r in range(0, rows, LANES):
+            squares += load(tile, c, r, 1) * load(tile, c, r, 1)
+        out[job.top - 1, c] += total(squares)
 
 
 @subroutine

@@ -9,9 +9,15 @@ from fastgd._types import Floats
 class Objective(NamedTuple):
     """What defines J apart from the data, and the coordinates in which to descend it."""
 
-    penalty: Penalty
+    penalty: Penalty  # before it has been fitted to the columns
     fit_intercept: bool | None  # None for "auto"
     standardize: bool
+    scale_penalty: bool = False
+
+    @property
+    def has_plain_penalty(self) -> bool:
+        """Whether any penalty is a ridge that is the same for all the slopes."""
+        return not (self.penalty.l1 or (self.scale_penalty and self.penalty.l2))
 
 
 class Point(NamedTuple):

@@ -39,7 +39,7 @@ class Scaling(NamedTuple):
         return norms, slope / np.where(norms > 0, norms, 1)[:, None]
 
 
-def column_scales(variance: Floats, curvature: float = 0.0) -> tuple[Floats, Floats]:
+def column_scales(variance: Floats, curvature: Floats | float = 0.0) -> tuple[Floats, Floats]:
     """Each column's scale, and the factor that standardises it, which is 0 for a constant column.
 
     With a penalty's ``curvature`` included, the factors give the Hessian a diagonal of ones.

@@ -123,6 +123,17 @@ def _compile_entry_or(array: Any, index: Any, default: Any) -> Any:
     return lambda array, index, default: np.float64(array[index])
 
 
+def is_given(value: Any) -> bool:
+    """``value is not None``, which in compiled code is settled at compile time."""
+    return value is not None
+
+
+@overload(is_given, strict=False, jit_options=_SUBROUTINE)
+def _compile_is_given(value: Any) -> Any:
+    given = value != types.none
+    return lambda value: given
+
+
 def view(array: Any, i: int, j: int, shape: tuple[int, ...]) -> Any:
     """An array of this shape, in the memory of a C-ordered matrix from ``array[i, j]`` on.
 

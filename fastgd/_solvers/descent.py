@@ -41,6 +41,7 @@ _PATH_CHUNK = 1 << 17  # the most numbers of the path to collect in one stretch
 def descend(data: Data, objective: Objective, options: RunOptions, theta0: Any) -> Run:
     plan = plan_descent(data.source, objective, options, theta0 is None)
     problem = Problem(data, objective, full=plan.route is Route.GRAM and not plan.lead_in)
+    problem.refuse_underflow(objective.standardize)
     start = None if theta0 is None else problem.to_parameters(theta0)
     descent = _Descent(problem, options, plan, start)
     try:

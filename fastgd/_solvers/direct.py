@@ -66,7 +66,7 @@ def _pseudo_inverse(standardized: StandardizedProblem) -> Inverse | None:
     if kept.all():
         return inverse
     # A penalty, however small, decides where in the null space the minimum lies.
-    if standardized.penalty.curvature or values[kept][0] < _SEPARATED:
+    if standardized.penalty.l2 or values[kept][0] < _SEPARATED:
         return None
     mixtures = np.random.default_rng(0).standard_normal((_PROBES, (~kept).sum()))
     probes = mixtures / norm(mixtures)[:, None] @ vectors[:, ~kept].T
@@ -88,8 +88,9 @@ def by_svd(standardized: StandardizedProblem, start: Point) -> Steps:
     targets = rows[:, :k] - rows[:, k:] @ start.theta[:, 1:].T
     columns = (rows[:, k:] * standardized.inverse_scale)[:, varying]
     system, null = _diagonalise(standardized, columns, targets, factor.unexplained, start)
-    if curvature := standardized.penalty.curvature:  # then `solve` starts from zero slopes
-        system = _penalise(system, null, standardized.inverse_scale[varying], curvature)
+    if standardized.penalty.l2:  # then `solve` starts from zero slopes
+        roots = standardized.inverse_scale * np.sqrt(standardized.penalty.curvature)
+        system = _penalise(system, null, roots[varying])
     else:
         system = system._replace(basis=system.basis - system.basis @ null.T @ null)
 
@@ -147,16 +148,11 @@ def _diagonalise(
     return _Diagonal(values, projections[kept[: len(projections)]], right[kept]), null
 
 
-def _penalise(
-    system: _Diagonal, null: Floats, inverse_scale: Floats, curvature: float
-) -> _Diagonal:
-    """Add the penalty on ``move * inverse_scale``, after minimising it along the ``null`` space."""
+def _penalise(system: _Diagonal, null: Floats, roots: Floats) -> _Diagonal:
+    """Add the penalty ``‖move * roots‖²``, after minimising it along the ``null`` space."""
     values, targets, basis = system
     if null.size:
-        basis = (
-            basis
-            - np.linalg.lstsq((null * inverse_scale).T, (basis * inverse_scale).T, 0)[0].T @ null
-        )
-    stacked = np.vstack([np.diag(values), np.sqrt(curvature) * (basis * inverse_scale).T])
+        basis = basis - np.linalg.lstsq((null * roots).T, (basis * roots).T, 0)[0].T @ null
+    stacked = np.vstack([np.diag(values), (basis * roots).T])
     left, values, right = np.linalg.svd(stacked, full_matrices=False)
     return _Diagonal(values, left[: len(targets)].T @ targets, right @ basis)

@@ -1,7 +1,7 @@
 """Direct solvers that hold an m × m matrix, for dense data with more columns than rows.
 
 With Z the weighted, centred columns, the slopes move by ``S Zᵀ a``, where a solves a system in
-``Z S Zᵀ + l2``. S standardises the columns, or is 1 under a penalty, which is in X's units.
+``Z S Zᵀ + l2``. S standardises the columns or, under a penalty, puts them in its units.
 """
 
 from typing import Any
@@ -27,7 +27,7 @@ def by_cholesky(standardized: StandardizedProblem, start: Point) -> Steps:
     # residuals have no part. Adding to the matrix along those leaves the solution as it is.
     if standardized.intercept:
         matrix += typical
-    diagonal = matrix.diagonal() * row_weights**2 + standardized.penalty.curvature
+    diagonal = matrix.diagonal() * row_weights**2 + standardized.penalty.l2
     diagonal[row_weights == 0] += typical
     inverse = invert(matrix, row_weights, diagonal)
     del matrix
@@ -49,7 +49,7 @@ def by_svd(standardized: StandardizedProblem, start: Point) -> Steps:
     _, values, right = np.linalg.svd(upper, full_matrices=False)
     typical_direction = np.full((1, n), n**-0.5)
     # Under a penalty the values are in X's units, in which its dtype's rounding is not known.
-    low_precision = standardized.low_precision and not standardized.penalty.curvature
+    low_precision = standardized.low_precision and not standardized.penalty.l2
     kept = values > standardized.rank_tolerance(
         typical_direction, values[0], with_dtype=low_precision
     )
@@ -62,7 +62,7 @@ def by_svd(standardized: StandardizedProblem, start: Point) -> Steps:
         residual = (projections[~kept] ** 2).sum(axis=0)
         needed = standardized.informative_directions(values, projections, residual, start, kept)
         kept |= nonzero & needed.any(axis=1)
-    root = right[kept] / np.sqrt(values[kept] ** 2 + standardized.penalty.curvature)[:, None]
+    root = right[kept] / np.sqrt(values[kept] ** 2 + standardized.penalty.l2)[:, None]
     condition = values[0] / values[kept].min(initial=np.inf)
     yield from _refine(standardized, start, Inverse.from_root(root), condition)
 
@@ -71,8 +71,9 @@ def _dual_terms(standardized: StandardizedProblem) -> tuple[DualOperations, Floa
     """The source's dual operations, what each row is multiplied by in Z, and the root of S."""
     dual, units = standardized.source.dual(), standardized.inverse_scale
     assert dual is not None
-    if standardized.penalty.curvature:
-        units = (units > 0).astype(float)
+    if standardized.penalty.l2:
+        scales = standardized.penalty.scales
+        units = (units > 0) / (1.0 if scales is None else scales)
     return dual, np.sqrt(dual.shares()), units
 
 
@@ -88,7 +89,7 @@ def _refine(
         residuals = dual.residuals(point.theta, shift)
         residuals[:, row_weights == 0] = 0  # they may have overflowed
         centred = (residuals - standardized.mean_residual(point)[:, None]) * row_weights
-        change = inverse.apply(-centred - standardized.penalty.gradient(coefficients))
+        change = inverse.apply(-centred - standardized.penalty.l2 * coefficients)
         coefficients[:] += change
         return dual.combine_rows(change * row_weights, shift) * scale
 

@@ -33,7 +33,7 @@ def extreme_eigenvalues(problem: Problem) -> tuple[float, float]:
         least, most = float(of_free.min(initial=values[-1])), float(values.max(initial=0))
         return least if least > _TEN_DIGITS * most else _smallest(problem), most
     has_constant = not problem.scaling.variance[free[1:]].all()
-    singular = not problem.penalty.curvature and (source.m < free.sum() or has_constant)
+    singular = not problem.penalty.l2 and (source.m < free.sum() or has_constant)
     least, most = _lanczos(problem, both=not singular)
     return 0.0 if singular or least < _ROUNDING * most else least, most
 
@@ -57,8 +57,9 @@ def _smallest(problem: Problem) -> float:
 
     The inverse is found on standardised columns, so that X's units cost no digits.
     """
-    rates, curvature = problem.rates(1)[1:], problem.penalty.curvature
+    rates = problem.rates(1)[1:]
     free = rates > 0
+    curvature = np.broadcast_to(problem.penalty.curvature, len(rates))[free]
     scale, _ = column_scales(problem.scaling.variance[free], curvature)
     if not scale.all():
         return 0.0

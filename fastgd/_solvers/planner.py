@@ -17,7 +17,7 @@ from fastgd._data.opening import Input
 from fastgd._data.sources.source import Source
 from fastgd._objective.objective import Objective, Point
 from fastgd._runtime import memory, timing
-from fastgd._solvers import direct, dual_direct, forecasts
+from fastgd._solvers import direct, dual_direct, forecasts, lasso
 from fastgd._solvers.conjugate_gradients import conjugate_gradients
 from fastgd._solvers.options import RunOptions
 from fastgd._solvers.standardized import StandardizedProblem, Steps
@@ -48,6 +48,10 @@ _TRY_FROM = 12  # or than this, if a sample of the rows forecasts that they will
 
 _REFINEMENT_PASSES = 3  # that a float32 Gram matrix needs beside it, for statistics and gradients
 _SINGLE_SHARE = 0.9  # of the float64 matrix's time; it has to save something, since it may fail
+
+_LASSO_PASSES = 20  # that working sets cost, with their own matrices
+_RIDGE_PATH_PASSES = 200
+_ALWAYS_BY_MATRIX = 200  # columns
 
 _MATRIX_UP_TO = 600  # columns; so few always get exact eigenvalues
 _PASSES_FOR_ONE, _PASSES_FOR_BOTH = 50, 200  # that Lanczos needs for the extreme eigenvalues
@@ -115,7 +119,13 @@ def plan_descent(
     """The fastest route that ``method`` allows."""
     method, iters, alpha = options.method, options.iters, options.alpha
     assert alpha is not None
+    linear = not objective.penalty.l1  # whether each step is, as the routes in a subspace need
     if method == "krylov":
+        if not linear:
+            raise ValueError(
+                "method='krylov' cannot take the lasso's steps, which are not linear in θ. "
+                "Use method='auto', or leave l1 out."
+            )
         return Plan(Route.KRYLOV)
     if method != "fused" and source.gram_is_free:
         return Plan(Route.GRAM)  # the pass that checks the data gives the matrix anyway
@@ -123,10 +133,12 @@ def plan_descent(
     # Routes in a subspace have to work out each θ that they report.
     reports = iters / (options.record_every or (1 if options.callback else math.inf))
     # Under a penalty, the dual routes need unscaled slopes that are a combination of the rows.
-    dual_later = not objective.penalty.curvature
-    dual_now = dual_later or (from_zero and not objective.standardize)
+    dual_later = linear and not objective.penalty.l2
+    dual_now = dual_later or (
+        from_zero and objective.has_plain_penalty and not objective.standardize
+    )
     route, total_ns = _fixed_route(source, objective, options, reports, dual_now)
-    if method != "auto" or total_ns < timing.NOT_WORTH_PLANNING:
+    if method != "auto" or not linear or total_ns < timing.NOT_WORTH_PLANNING:
         return Plan(route)
 
     # The Krylov route is tried if it would win in the best case, and is watched from then on.
@@ -256,6 +268,26 @@ DIRECT = [
 _DUAL_DIRECT = [Solver("gram", dual_direct.by_cholesky), Solver("gram", dual_direct.by_svd)]
 
 
+def plan_lasso(source: Source, method: str, tol: float) -> list[Solver]:
+    """The solver for a lasso."""
+    if method in ("fused", "krylov"):
+        return [Solver("fused", functools.partial(lasso.by_proximal_steps, tol=tol))]
+    if method == "gram":
+        memory.require_matrix(source.n)
+    elif not _prefers_matrix(source, _LASSO_PASSES):
+        return [Solver("fused", functools.partial(lasso.by_working_sets, tol=tol))]
+    return [Solver("gram", lasso.on_gram_matrix, needs_covariance=True)]
+
+
+def _prefers_matrix(source: Source, passes: float) -> bool:
+    """Whether the n × n Gram matrix fits, and is quicker than so many passes with Python's part."""
+    if source.gram_is_free or source.n <= _ALWAYS_BY_MATRIX:
+        return True
+    matrix_ns = source.gram_ns() + timing.gram_setup(source.n)
+    passes_ns = passes * (source.k * source.pass_ns + timing.python_step(source.n))
+    return matrix_ns < passes_ns and memory.suits_matrix(source.n, source.nbytes)
+
+
 def plan_solution(source: Source, method: str, tol: float) -> list[Solver]:
     """The solvers to try in turn, from the fastest to the most robust."""
     iterative = Solver(
@@ -290,6 +322,21 @@ def plan_solution(source: Source, method: str, tol: float) -> list[Solver]:
         trial = functools.partial(conjugate_gradients, tol=tol, budget=budget)
         return [Solver("fused", trial), *solvers]
     return solvers
+
+
+# For cross-validation.
+
+
+def validates_by_matrix(source: Source, folds: int, lassos: int) -> bool:
+    """Whether an R factor for each fold beats passes, for a ridge path or for so many lassos."""
+    n = source.n
+    if n <= _ALWAYS_BY_MATRIX:
+        return True
+    if not (memory.suits_r_factor(n) and memory.fits_matrix(n * math.isqrt(folds + 1))):
+        return False
+    matrix_ns = source.gram_ns() / folds + timing.dense_gram(4 * n, n) + timing.eigenvalues(n)
+    passes = _RIDGE_PATH_PASSES + lassos * _LASSO_PASSES
+    return matrix_ns < passes * (source.pass_ns + timing.python_step(n))
 
 
 # For the learning rate's limit.

@@ -30,15 +30,19 @@ class Problem:
     def __init__(self, data: Data, objective: Objective, *, full: bool) -> None:
         self.data = data
         self.source = source = data.source
-        self.penalty = objective.penalty
         self.standardize = objective.standardize
         self.statistics = statistics = data.statistics(full=full)
+        self.penalty = objective.penalty.for_columns(
+            statistics.variance[source.k :], scaled=objective.scale_penalty
+        )
         ones = statistics.starts_with_ones()
         self.layout = Layout.of(
             source.n, source.k, data.columns.flat, objective.fit_intercept, ones
         )
-        if statistics.underflow:
-            self._refuse_underflow()
+        # Under a plain ridge penalty, the solvers scale by the root of its curvature at least.
+        self.refuse_underflow(
+            self.standardize and not (self.penalty.l2 and self.penalty.scales is None)
+        )
 
         intercept = self.layout.intercept
         self.scaling = Scaling(float(intercept), *np.empty((3, source.n)))
@@ -125,10 +129,10 @@ class Problem:
         compensated_pass(design, shift, y, w, theta, sums, errors)
         return sums + errors
 
-    def _refuse_underflow(self) -> None:
+    def refuse_underflow(self, scaled_up: bool) -> None:
         """Tiny targets are an error. Tiny features do no harm, unless they are to be scaled up."""
         column = self.statistics.underflow - 1 - self.source.k
-        if column < 0 or (self.standardize and not self.penalty.curvature):
+        if self.statistics.underflow and (column < 0 or scaled_up):
             raise ValueError(
                 f"{'y' if column < 0 else f'Column {column} of X'} has values so small (below "
                 "about 1e-140) that their squares underflow. Multiply it by a power of ten."

@@ -27,6 +27,8 @@ def choose_solver(objective: Objective, options: RunOptions, theta0: Any) -> Sol
     alpha, iters, tol, stop_on_divergence, record_every, callback, progress, method = options
     if record_every or callback is not None or progress or method not in ("auto", "gram"):
         return None
+    if not objective.has_plain_penalty:
+        return None
     intercept, l2 = INTERCEPTS[objective.fit_intercept], objective.penalty.l2
     if alpha is None:
         return Solution(intercept, l2, NOTHING) if iters and theta0 is None else None

@@ -8,16 +8,23 @@ import numpy as np
 from fastgd._data.dataset import Data
 from fastgd._objective.objective import Objective, Point
 from fastgd._solvers.options import RunOptions
-from fastgd._solvers.planner import DIRECT, Solver, plan_solution
+from fastgd._solvers.planner import DIRECT, Solver, plan_lasso, plan_solution
 from fastgd._solvers.problem import Problem
 from fastgd._solvers.significance import is_significant
 from fastgd._solvers.standardized import StandardizedProblem, Step
 from fastgd._solvers.trace import Run, Trace
 
 
-def solve(data: Data, objective: Objective, options: RunOptions, theta0: Any) -> Run:
+def solve(
+    data: Data,
+    objective: Objective,
+    options: RunOptions,
+    theta0: Any,
+    solvers: list[Solver] | None = None,
+) -> Run:
     assert options.tol is not None
-    solvers = plan_solution(data.source, options.method, options.tol)
+    plan = plan_lasso if objective.penalty.l1 else plan_solution
+    solvers = solvers or plan(data.source, options.method, options.tol)
     problem = Problem(data, objective._replace(standardize=True), full=solvers[0].needs_covariance)
     standardized = StandardizedProblem(problem)
     start = standardized.constant_model
@@ -25,7 +32,8 @@ def solve(data: Data, objective: Objective, options: RunOptions, theta0: Any) ->
         first = problem.constant_model()[0]
     else:
         first = problem.evaluate(problem.to_parameters(theta0))
-        if not problem.penalty.curvature:  # there may be many minima, and theta0 picks one
+        # Without a penalty there may be many minima, and theta0 picks one. A lasso gains time.
+        if problem.penalty.l1 or not problem.penalty.l2:
             start = first
 
     trace = Trace(problem, options, first.theta)
@@ -52,7 +60,8 @@ def minimum(data: Data, objective: Objective) -> tuple[Problem, Step]:
     """The problem and its exact minimum, for data with few columns, with no record of the run."""
     problem = Problem(data, objective._replace(standardize=True), full=True)
     exact = StandardizedProblem(problem, exact=True)
-    return problem, _last_step(exact, exact.constant_model, DIRECT)
+    solvers = plan_lasso(data.source, "gram", 0.0) if objective.penalty.l1 else DIRECT
+    return problem, _last_step(exact, exact.constant_model, solvers)
 
 
 def _steps(

@@ -86,9 +86,9 @@ class StandardizedProblem:
 
     def inverse_norm_bound(self) -> float:
         """A bound on ‖H⁻¹‖, from the penalty's share of H's diagonal."""
-        if not self.penalty.curvature:
+        if not self.penalty.l2:
             return math.inf
-        return float(self.scale.max()) ** 2 / self.penalty.curvature
+        return float((self.scale**2 / self.penalty.curvature).max())
 
     def degrees_of_freedom(self, rank: int) -> int:
         """Those of the residuals, once so many directions and any intercept have been fitted."""
@@ -166,6 +166,10 @@ class StandardizedProblem:
         w = np.ones(self.source.m) if rows.w is None else rows.w.copy()
         sums = self.problem.compensated_sums(design, y, w, theta)
         return Point(theta, *cost_and_gradient(sums, w.sum()))
+
+    def measured_cost(self, theta: Floats, known: Floats) -> Floats:
+        """The `best_cost` to the last digit if the data is small, and otherwise as it is known."""
+        return known if self._small_data is None else self.best_cost(self.evaluate(theta))
 
     @functools.cached_property
     def _small_data(self) -> Rows | None:

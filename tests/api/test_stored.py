@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import fastgd
+from fastgd._api.result import FittedObjective
 from tests.cases import assert_close
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -32,7 +33,10 @@ def test_a_result(path):
     results, expected = opened(path)
     for result in results:
         for name, value in expected.items():
-            np.testing.assert_array_equal(getattr(result, name), value, name)
+            if name == "_objective":  # the fields that it has gained since have their defaults
+                assert result._objective == FittedObjective(*value)
+            else:
+                np.testing.assert_array_equal(getattr(result, name), value, name)
         row = np.arange(1.0, 1 + len(result.coef))
         assert_close(result.predict([row]), [row @ expected["coef"] + expected["intercept"]])
         assert not result.theta.flags.writeable
@@ -99,6 +103,26 @@ def test_fits(path):
             np.testing.assert_array_equal(getattr(fits, name), value, name)
         assert_close(fits.predict([[1, 1]], expected["keys"][:1]), [sum(expected["theta"][0])])
         assert not fits.theta.flags.writeable
+
+
+@samples("summary")
+def test_a_summary(path):
+    versions, expected = opened(path)
+    for summary in versions:
+        for name, value in expected.items():
+            np.testing.assert_array_equal(getattr(summary, name), value, name)
+        limits = summary.predict_interval(pd.DataFrame({"x": [0.0]}))
+        assert_close(limits.mean(), expected["theta"][0])
+        assert repr(summary).startswith("Summary: 4 rows")
+
+
+@samples("cross_validation")
+def test_a_cross_validation(path):
+    versions, expected = opened(path)
+    for validation in versions:
+        for name, value in expected.items():
+            np.testing.assert_array_equal(getattr(validation, name), value, name)
+        assert validation.result._objective.l1 == expected["l1"]
 
 
 def test_a_later_format_is_refused():

@@ -281,3 +281,28 @@ def test_predictions_can_be_assigned_to_a_dask_frame():
     lazy = dd.from_pandas(frame, npartitions=3).query("rooms > 1")
     scored = lazy.assign(prediction=result.predict(lazy)).compute()
     assert_close(scored["prediction"], result.predict(frame.query("rooms > 1")))
+
+
+def test_orders_that_conflict_are_sorted_whichever_piece_comes_first():
+    for orders in (["cb", "da"], ["cba", "bac"]):
+        parts = [
+            fastgd.Moments().update(
+                pd.Series(pd.Categorical([*order], [*order])), range(len(order))
+            )
+            for order in orders
+        ]
+        for moments in (parts[0] + parts[1], parts[1] + parts[0]):
+            assert list(moments.fit().levels["x1"]) == sorted({*"".join(orders)})
+
+
+def test_large_integers_beside_a_null_and_narrow_indices_in_chunks():
+    labels = [None, *(10**17 + j % 3 for j in range(9))]
+    column = pa.array(labels).dictionary_encode(null_encoding="encode")
+    result = fastgd.fit(pa.table({"c": column}), range(10), missing="drop")
+    assert result.levels["c"] == (10**17, 10**17 + 1, 10**17 + 2)
+    assert_close(result.predict(pl.DataFrame({"c": labels}))[1:4], [4, 5, 6])
+    chunks = [
+        pa.DictionaryArray.from_arrays(np.arange(100, dtype="i1"), np.arange(100) + j)
+        for j in (0, 100)
+    ]
+    assert len(fastgd.fit(pa.table({"c": pa.chunked_array(chunks)}), range(200)).coef) == 199

@@ -172,13 +172,12 @@ def _is_number(label: Any) -> bool:
 
 
 def _joined_order(ours: Sequence[Level], theirs: Sequence[Level]) -> tuple[Level, ...]:
-    """An order that holds both: one of the two if it can be, and else sorted if both are."""
-    both = distinct([*ours, *theirs])
-    for order in (ours, theirs):
-        if len(order) == len(both):
-            return tuple(order)
-    is_sorted = all(in_order(order, None) == tuple(order) for order in (ours, theirs))
-    return in_order(both, None) if is_sorted else both
+    """The order that holds the other, if one does, and else the sorted one."""
+    for longer, shorter in ((ours, theirs), (theirs, ours)):
+        remaining = map(str, longer)
+        if all(str(level) in remaining for level in shorter):
+            return tuple(longer)
+    return in_order(distinct([*ours, *theirs]), None)
 
 
 def _some(texts: Sequence[str], most: int = 5) -> str:

@@ -3,6 +3,7 @@
 import collections
 import itertools
 import re
+import sys
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -103,7 +104,7 @@ def factorize(value: Any, name: str, most: int = 1 << 30) -> Encoded:
         if is_categorical(value):
             return _factorize_polars(value)
 
-    values = as_array(value, name)
+    values = _exact_values(value, name)
     if values.dtype.kind in "SU" and isinstance(value, list | tuple):
         values = np.array(value, object)  # NumPy has made text of any numbers and NaN among them
     if values.ndim == 0 or values.shape[1:] not in ((), (1,)):
@@ -118,6 +119,16 @@ def factorize(value: Any, name: str, most: int = 1 << 30) -> Encoded:
         codes, firsts = _number(values)
         labels = values[firsts]
     return Encoded(*_without(_is_missing(labels), codes, labels))
+
+
+def _exact_values(value: Any, name: str) -> Numbers:
+    """The column as an array. Integers beside a null would otherwise be rounded to floats."""
+    values = as_array(value, name)
+    if values.dtype.kind == "f" and "int" in _type_name(value).lower():
+        return np.array(
+            value.to_pylist() if library_of(value) == "pyarrow" else value.to_list(), object
+        )
+    return values
 
 
 def _without(unwanted: Numbers, codes: Numbers, labels: Numbers) -> tuple[Numbers, Numbers]:
@@ -199,8 +210,11 @@ def _factorize_polars(series: Any) -> Encoded:
 
 def _factorize_dictionary(array: Any) -> Encoded:
     if hasattr(array, "combine_chunks"):
+        if array.num_chunks > 1:  # together they may have too many labels for their indices
+            pyarrow = sys.modules["pyarrow"]
+            array = array.cast(pyarrow.dictionary("int32", array.type.value_type))
         array = array.combine_chunks()
-    labels, indices = np.asarray(array.dictionary), array.indices
+    labels, indices = _exact_values(array.dictionary, "a dictionary"), array.indices
     missing = _is_missing(labels)
     if indices.null_count or missing.any():
         indices = indices.cast("int32").fill_null(-1)

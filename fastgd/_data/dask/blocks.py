@@ -13,6 +13,7 @@ import numpy as np
 from fastgd._data import pieces
 from fastgd._data.conversion import tables
 from fastgd._data.conversion.arrays import NoRows
+from fastgd._data.conversion.categories import width
 from fastgd._data.conversion.matrices import check_lengths, read_data
 from fastgd._data.conversion.missing import nothing_left
 from fastgd._data.dask.columns import is_frame, may_hold_labels, one_row, selected, whole_rows
@@ -44,15 +45,21 @@ class _Argument(NamedTuple):
 
 
 class Blocks:
-    """X, y and the weights, of which at least one is a Dask collection."""
+    """X, y, the weights and any labels of folds, of which at least one is a Dask collection."""
 
-    def __init__(self, X: Any, y: Any, sample_weight: Any, wanted: Wanted = ALL) -> None:
+    def __init__(
+        self, X: Any, y: Any, sample_weight: Any, wanted: Wanted = ALL, labels: Any = None
+    ) -> None:
         X = X.tocsr() if hasattr(type(X), "tocsr") else selected(X, wanted.features)
         y = selected(y, wanted.targets, "y")
-        X, y, _ = arguments = [whole_rows(v) if is_dask(v) else v for v in (X, y, sample_weight)]
+        arguments = [whole_rows(v) if is_dask(v) else v for v in (X, y, sample_weight, labels)]
+        X, y = arguments[:2]
         self.columns = read_data(one_row(X), one_row(y), None, 1).columns
         self._wanted = wanted._replace(features=None, targets=None)
-        self._features = None if may_hold_labels(X) else self.columns
+        self._features = None if wanted.categories is None and may_hold_labels(X) else self.columns
+        if wanted.categories and self.columns.names:
+            n = width(self.columns.names, wanted.categories)
+            self._features = self.columns._replace(n=n, categories=wanted.categories)
         graphs = [Graph.of(value) if is_dask(value) else None for value in arguments]
         self._source = Graph.join([graph for graph in graphs if graph])
         self._arguments = list(map(_argument, arguments, graphs))
@@ -72,9 +79,8 @@ class Blocks:
         """Find the levels of all the blocks, by a pass, and from then on give each block those."""
         if self._features is None:
             columns, rows = self.reduce(_columns_and_rows, _join_columns).value
-            if self._wanted.categories is None:
-                refuse_unsuitable_text(columns, rows)
-                columns = coded(columns, intercept=self._wanted.intercept)
+            refuse_unsuitable_text(columns, rows)
+            columns = coded(columns, intercept=self._wanted.intercept)
             self._wanted = self._wanted._replace(categories=columns.categories)
             self._features = columns
         return self._features
@@ -83,6 +89,12 @@ class Blocks:
         self, function: Callable[[DataInMemory], Value], combine: Combine[Value]
     ) -> Part[Value]:
         """Call ``function`` on each block where it lies, and combine the results in a tree."""
+        return self.reduce_labelled(functools.partial(_ignoring_labels, function), combine)
+
+    def reduce_labelled(
+        self, function: Callable[[int, Any, DataInMemory], Value], combine: Combine[Value]
+    ) -> Part[Value]:
+        """The same for a function that is first given the block's number and its labels."""
         job = functools.partial(_measure_block, self.columns, self._wanted, function)
         graph = self._graph.then("function", [_constant(job)])  # sent once to each worker
         tasks = (
@@ -97,7 +109,7 @@ class Blocks:
             (whole,) = graph.compute()
         except _Misaligned:
             self._measure()
-            return self.reduce(function, combine)
+            return self.reduce_labelled(function, combine)
         if not whole.weight:
             if whole.dropped_rows:
                 raise nothing_left(whole.dropped_rows)
@@ -114,7 +126,8 @@ class Blocks:
         bounds, count = None, len(lead.blocks)
         if all(argument.known() for argument in present):
             check_lengths(
-                *(argument.bounds()[-1] if argument else None for argument in self._arguments)
+                *(argument.bounds()[-1] if argument else None for argument in self._arguments),
+                names=("y", "sample_weight", "folds"),
             )
             bounds = lead.bounds()
         elif not all(argument.lazy and len(argument.blocks) == count for argument in present):
@@ -193,20 +206,28 @@ def _apply(number: int, start: int | None, job: Callable[..., Any], *block: Any)
     if start is None and len({pieces.length(rows) for rows in block if not is_absent(rows)}) > 1:
         raise _Misaligned
     with pieces.located(start, number):
-        return job(*block)
+        return job(number, *block)
 
 
 def _measure_block(
     columns: Columns,
     wanted: Wanted,
-    function: Callable[[DataInMemory], Value],
+    function: Callable[[int, Any, DataInMemory], Value],
+    number: int,
     X: Any,
     y: Any,
     weights: Any,
+    labels: Any,
 ) -> Part[Value]:
     # Partitions need not agree on the order of their columns.
     block = selected(X, columns.names), selected(y, columns.target_names, "y"), weights
-    return pieces.measure(block, 1, wanted, function)
+    return pieces.measure(block, 1, wanted, functools.partial(function, number, labels))
+
+
+def _ignoring_labels(
+    function: Callable[[DataInMemory], Value], number: int, labels: Any, block: DataInMemory
+) -> Value:
+    return function(block)
 
 
 def _merge(combine: Combine[Value], *parts: Part[Value]) -> Part[Value]:

@@ -48,6 +48,10 @@ class Dense(InMemory):
     def take(self, rows: Any, columns: slice = slice(None)) -> Numbers:
         return self.X[rows, columns]
 
+    def of_columns(self, columns: Numbers) -> "Dense":
+        X = self.X[:, columns] if self.column_major else self.X.take(columns, axis=1)
+        return Dense(X, self.y[:1], self.w, self.threads)
+
     def first_nonfinite(self) -> tuple[int, int, float] | None:
         height = _SCAN // self.n + 1
         for top in range(0, self.m, height):

@@ -46,7 +46,7 @@ class Frame:
         self.complete = complete
 
     @classmethod
-    def of(cls, array: Numbers, complete: Numbers) -> "Frame":
+    def of(cls, array: Numbers, complete: Numbers | None = None) -> "Frame":
         m, n = array.shape
         return cls((m, n), [[column] for column in array.T], np.arange(n), (), complete)
 
@@ -54,6 +54,9 @@ class Frame:
     def nbytes(self) -> int:
         arrays = itertools.chain(*self.numbers, (codes for codes, _ in self.categories))
         return sum(array.nbytes for array in arrays)
+
+    def __len__(self) -> int:
+        return self.shape[0]
 
     def __getitem__(self, rows: Any) -> "Frame":
         """Some rows, by a slice or by their indices."""
@@ -67,6 +70,35 @@ class Frame:
             [Dummies(codes[rows], places) for codes, places in self.categories],
             None if self.complete is None else self.complete[rows],
         )
+
+    def of_columns(self, columns: Numbers) -> "Frame":
+        new = np.full(self.shape[1] + 1, -1)  # the last is for the baseline
+        new[columns] = np.arange(len(columns))
+        kept = np.flatnonzero(new[self.places] >= 0)
+        categories = []
+        for codes, places in self.categories:
+            # The levels that are left out become one, so that they take up no slots.
+            chosen = np.flatnonzero(new[places] >= 0)
+            recoding = np.zeros(len(places) + 1, np.int32)
+            recoding[chosen] = np.arange(1, 1 + len(chosen))
+            categories.append(Dummies(recoding[codes], np.append(-1, new[places[chosen]])))
+        shape, numbers = (self.shape[0], len(columns)), [self.numbers[j] for j in kept.tolist()]
+        return Frame(shape, numbers, new[self.places[kept]], categories, self.complete)
+
+    def compressed(self) -> tuple[Numbers, Numbers, Numbers]:
+        """The matrix in CSC form: where each column starts, and its entries' rows and values."""
+        complete = np.flatnonzero(self.complete_rows())
+        places = [np.full(len(complete), place) for place in self.places]
+        values = [np.concatenate(chunks)[complete] for chunks in self.numbers]
+        rows = [complete] * len(places)
+        for codes, own in self.categories:
+            columns = np.append(own, -1)[codes[complete]]
+            rows.append(complete[columns >= 0])
+            places.append(columns[columns >= 0])
+            values.append(np.ones(len(rows[-1])))
+        order = np.argsort(all_places := np.concatenate(places), kind="stable")
+        starts = np.append(0, np.bincount(all_places, minlength=self.shape[1]).cumsum())
+        return starts, np.concatenate(rows)[order], np.concatenate(values, dtype=float)[order]
 
     def toarray(self) -> Numbers:
         """A copy as one array, in which the rows that are not ``complete`` are NaN."""

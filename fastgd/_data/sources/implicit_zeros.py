@@ -5,6 +5,7 @@ import abc
 import numpy as np
 
 from fastgd._data.sources.in_memory import InMemory, Pass
+from fastgd._data.sources.source import SparseColumns
 from fastgd._types import Floats, Numbers
 
 
@@ -39,6 +40,13 @@ class WithImplicitZeros(InMemory):
         sums = self._fused(request._replace(theta=theta, shift=shift))
         sums[:, 2:] -= sums[:, 1:2] * later
         return sums
+
+    def _as_sparse_columns(self, starts: Numbers, rows: Numbers, values: Numbers) -> SparseColumns:
+        def residuals(theta: Floats, shift: Floats | None, t: int) -> Floats:
+            return self.predict(theta, shift)[0][0] - self.y[t]
+
+        shares = None if self.w is None else self.shares() * self.m
+        return SparseColumns(starts.astype(np.intp), rows, values, shares, residuals)
 
     def _usable_shift(self, shift: Floats, needed: Numbers | None = None) -> Floats:
         head = 1 + self.k

@@ -63,15 +63,19 @@ class InMemory(Source):
     def first_nonfinite(self) -> tuple[int, int, float] | None:
         """The row, column and value of X's first NaN or infinity."""
 
-    def statistics(self, full: bool) -> Statistics:
-        """Shift by a typical row and multiply. If that was far from the mean, do it again."""
+    def statistics(self, full: bool, known: tuple[Floats, Floats] | None = None) -> Statistics:
+        """Shift by a typical row and multiply. If that was far from the mean, do it again.
+
+        The first shift and its full Gram matrix may be ``known`` already.
+        """
         if self.k > TARGETS_AT_ONCE:
             starts = range(0, self.k, TARGETS_AT_ONCE)
             return Statistics.side_by_side([self._for_targets(t, full and t == 0) for t in starts])
         head = 1 + self.k
-        shift: Floats | None = self._typical_row()
+        shift: Floats | None = known[0] if known else self._typical_row()
         while shift is not None:
-            gram, squares = self.gram(shift, full)
+            gram, squares = (known[1], None) if known else self.gram(shift, full)
+            known = None
             moments = np.zeros((MOMENT_ROWS, len(shift)))
             moments[SHIFT] = shift
             rows = len(shift) if squares is None else head
@@ -138,6 +142,18 @@ class InMemory(Source):
         """A source of some of the rows."""
         w = None if self.w is None else self.w[rows]
         return type(self)(self.X[rows], self.y[:, rows], w, self.threads)
+
+    def with_weights(self, w: Floats) -> Self:
+        """A source of the same rows with other weights."""
+        source = type(self)(self.X, self.y, w, self.threads)
+        source.precision = self.precision
+        return source
+
+    def costs(self, stack: Floats, shift: Floats | None) -> Floats:
+        y = np.broadcast_to(self.y, (len(stack), self.m))
+        return (
+            self.fused(Pass(stack, shift, y, weighted=True, gradient=False))[:, 0] / self.weight / 2
+        )
 
     def sample(self, rows: slice) -> Rows:
         return Rows(self.take(rows), self.y[:, rows], None if self.w is None else self.w[rows])

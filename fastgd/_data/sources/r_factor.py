@@ -10,7 +10,7 @@ from fastgd._data.sources.dense import Dense
 from fastgd._data.sources.source import Source
 from fastgd._data.sources.statistics import Statistics, split_sum
 from fastgd._runtime import memory, timing
-from fastgd._types import EPS, Floats
+from fastgd._types import EPS, Floats, Numbers
 
 _SAME_WEIGHT = 1e-12  # a relative difference that the rounding of a sum of weights explains
 
@@ -58,6 +58,9 @@ class RFactor(Source):
         selected.precision = np.broadcast_to(self.precision, self.n).take(features)
         return selected
 
+    def of_columns(self, columns: Numbers) -> "RFactor":
+        return self.select([0], columns.tolist())
+
     def standing_for(self, source: Source) -> "RFactor":
         """This factor, after taking on the precision and weighting of the source it came from."""
         self.precision = source.precision
@@ -77,6 +80,9 @@ class RFactor(Source):
             return statistics
         columns = Dense(X.T, np.empty((0, self.n)), None, self.threads)
         return statistics._replace(covariance=columns.kernel_matrix(None, None), start=1)
+
+    def costs(self, stack: Floats, shift: Floats | None) -> Floats:
+        return self.evaluate(stack, shift)[0]
 
     def evaluate(
         self, theta: Floats, shift: Floats | None, *, targets: bool = True

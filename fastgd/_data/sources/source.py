@@ -2,7 +2,10 @@
 
 import abc
 import math
+from collections.abc import Callable
 from typing import NamedTuple, Protocol
+
+import numpy as np
 
 from fastgd._data.sources.reduction import Reduction
 from fastgd._data.sources.statistics import Statistics
@@ -15,6 +18,16 @@ class Rows(NamedTuple):
     X: Numbers
     y: Numbers  # with a row for each target
     w: Floats | None
+
+
+class SparseColumns(NamedTuple):
+    """Some columns in CSC form, with what it takes to descend on their residuals."""
+
+    starts: Numbers
+    rows: Numbers
+    values: Numbers
+    shares: Floats | None  # each row's weight, over their mean
+    residuals: Callable[[Floats, Floats | None, int], Floats]  # for one θ, a shift and a target
 
 
 class DualOperations(Protocol):
@@ -97,6 +110,10 @@ class Source(abc.ABC):
         """The mean loss alone, with no shift."""
         return self.evaluate(theta, None)[0]
 
+    def costs(self, stack: Floats, shift: Floats | None) -> Floats:
+        """The mean loss of the only target, at each of a stack of parameters."""
+        return np.concatenate([self.evaluate(theta[None], shift)[0] for theta in stack])
+
     def starts_with_ones(self) -> bool:
         """Whether X's first column is all ones."""
         return self.statistics(False).starts_with_ones()
@@ -128,6 +145,13 @@ class Source(abc.ABC):
         return None
 
     def dual(self) -> DualOperations | None:
+        return None
+
+    def of_columns(self, columns: Numbers) -> "Source | None":
+        """A source for the statistics of some of X's columns, which are in order."""
+        return None
+
+    def sparse_columns(self, columns: Numbers) -> SparseColumns | None:
         return None
 
     def sample(self, rows: slice) -> Rows | None:

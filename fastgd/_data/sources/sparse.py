@@ -8,6 +8,7 @@ import numpy as np
 from fastgd._data.sources.implicit_zeros import WithImplicitZeros
 from fastgd._data.sources.in_memory import Pass
 from fastgd._data.sources.reduction import Reduction
+from fastgd._data.sources.source import SparseColumns
 from fastgd._kernels.sparse import SPARE_ROWS, SparseData, SparseGram, SparsePass
 from fastgd._runtime import timing
 from fastgd._runtime.buffers import read_only, whole_registers
@@ -90,6 +91,17 @@ class Sparse(WithImplicitZeros):
         if isinstance(rows, int):
             return self.take(slice(rows, rows + 1), columns)[0]
         return self.X[rows, columns].toarray()
+
+    def of_columns(self, columns: Numbers) -> "Sparse":
+        return Sparse(self.X[:, columns], self.y[:1], self.w, self.threads)
+
+    def sparse_columns(self, columns: Numbers) -> SparseColumns | None:
+        part = self._by_columns[:, columns]
+        return self._as_sparse_columns(part.indptr, part.indices, part.data)
+
+    @functools.cached_property
+    def _by_columns(self) -> Any:
+        return self.X.tocsc()
 
     def first_nonfinite(self) -> tuple[int, int, float] | None:
         finite = np.isfinite(self.X.data[: self.X.nnz])

@@ -1,8 +1,9 @@
 """Tables, read column by column where they lie. Categories are fitted from their codes."""
 
+import copy
 import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,20 +12,34 @@ from fastgd._data.sources.frame import Chunks, Dummies, Frame, with_rows
 from fastgd._data.sources.implicit_zeros import WithImplicitZeros
 from fastgd._data.sources.in_memory import TARGETS_AT_ONCE, Pass
 from fastgd._data.sources.reduction import Reduction
+from fastgd._data.sources.source import SparseColumns
+from fastgd._data.sources.statistics import Statistics
 from fastgd._kernels.gram import BAND
-from fastgd._kernels.table import GROUP, SPARE_COLUMNS, SPARE_ROWS, TableData, TableGram, TablePass
+from fastgd._kernels.table import (
+    GROUP,
+    SPARE_COLUMNS,
+    SPARE_ROWS,
+    FoldGrams,
+    TableData,
+    TableGram,
+    TablePass,
+)
 from fastgd._runtime import timing
 from fastgd._runtime.addresses import DTYPES, address_of
-from fastgd._runtime.buffers import aligned_zeros, whole_registers
+from fastgd._runtime.buffers import aligned_zeros, read_only, whole_registers
+from fastgd._runtime.target import LANES
 from fastgd._types import Floats, Numbers
 
 # The rows of a tile. Memory is slow unless each column is read in runs of some length.
 _PASS_ROWS = 128  # so few keep the reading and the arithmetic of a fused pass overlapping
 _GRAM_ROWS = 384  # enough to make each update of the Gram matrix worth its while
+_FOLD_ROWS = 1024  # the same, to be shared among some folds
 _SUMS_SHARE = 0.02  # the share of X's size that the blocks' sums may fill
 _GLANCE = 32  # rows, from which to guess at all of them
 _NO_RESIDUALS, _ALL_ROWS = np.empty((0, 0)), np.empty(0, bool)
 _DTYPE_CODES = {dtype: code for code, dtype in enumerate(DTYPES)}
+
+Shape = tuple[int, int]
 
 
 class Table(WithImplicitZeros):
@@ -76,6 +91,14 @@ class Table(WithImplicitZeros):
             array[~part.complete_rows()] = 0
         return array[:, columns]
 
+    def of_columns(self, columns: Numbers) -> "Table":
+        return type(self)(self.X.of_columns(columns), self.y[:1], self._given_weights, self.threads)
+
+    def sparse_columns(self, columns: Numbers) -> SparseColumns | None:
+        if 2 * self.gapless[columns].sum() > len(columns):
+            return None
+        return self._as_sparse_columns(*self.X.of_columns(columns).compressed())
+
     def first_nonfinite(self) -> tuple[int, int, float] | None:
         found = []
         used = None if self.X.complete is None else self.X.complete_rows()
@@ -114,7 +137,8 @@ class Table(WithImplicitZeros):
         data = self._data(targets, self._given_weights if weighted else None, shifts)
         written = _NO_RESIDUALS if residuals is None else residuals
         job = TablePass(data, loss, parameters, slots, written, int(gradient))
-        out = self._run(job, (k, 1 + parameters.shape[1]), k * self.pass_ns, _PASS_ROWS)
+        tile = self._tile(data, _PASS_ROWS)
+        out = self._run(job, (k, 1 + parameters.shape[1]), tile, k * self.pass_ns)
         sums = np.empty((k, 2 + self.n))
         sums[:, 0] = out[:, 0]
         for ours, theirs in zip(out[:, 1:], sums[:, 1:], strict=True):
@@ -127,16 +151,44 @@ class Table(WithImplicitZeros):
 
     def gram(self, shift: Floats, full: bool) -> tuple[Floats, Floats | None]:
         full = full or self.gram_is_free
+        job, shape = self._gram_job(shift, full)
+        nanoseconds = self.gram_ns() if full else self.k * self.pass_ns
+        tile = self._tile(job.data, _GRAM_ROWS if full else _PASS_ROWS)
+        return self._assemble(job, self._run(job, shape, tile, nanoseconds))
+
+    def by_fold(self, folds: Numbers, count: int) -> Iterator[tuple["Table", Statistics] | None]:
+        """The source and the full statistics of each fold that has weight, from one pass in all."""
+        shift = self._typical_row()
+        gram, (height, width) = self._gram_job(shift, True)
+        rows, columns = self._tile(gram.data, _FOLD_ROWS + count * LANES)
+        job = FoldGrams(gram, read_only(folds), count, _FOLD_ROWS)
+        sums = self._run(job, (count * height, width), (2 * rows + 2, columns), self.gram_ns())
+        for fold, out in enumerate(np.split(sums, count)):
+            if not out[0, 0]:
+                yield None
+                continue
+            X = copy.copy(self.X)
+            X.complete = folds == fold if X.complete is None else (folds == fold) & X.complete
+            source = TableWithGaps(X, self.y, self._given_weights, self.threads, searched=True)
+            yield source, source.statistics(True, (shift, self._assemble(gram, out)[0]))
+
+    def _gram_job(self, shift: Floats, full: bool) -> tuple[TableGram, tuple[int, int]]:
+        """The job, and the shape of its sums."""
         head, first_slots = 1 + self.k, self._first_slots
         width = head + len(self.X.numbers)
         top, left = (width if full else head) + BAND + 1, whole_registers(width)
-        earlier = first_slots[-2] if full and len(first_slots) > 1 else 0
         job = TableGram(self._data(self.y, self._given_weights, shift), top, left, int(full))
-        shape = top + first_slots[-1], left + whole_registers(earlier)
-        nanoseconds = self.gram_ns() if full else self.k * self.pass_ns
-        out = self._run(job, shape, nanoseconds, _GRAM_ROWS if full else _PASS_ROWS)
+        return job, (top + first_slots[-1], left + whole_registers(self._paired_slots(full)))
 
-        # Put each sum in the row and column of its feature.
+    def _paired_slots(self, full: bool) -> int:
+        """How many slots are counted with later ones: those of all but the last category."""
+        return self._first_slots[-2] if full and self.X.categories else 0
+
+    def _assemble(self, job: TableGram, out: Floats) -> tuple[Floats, Floats | None]:
+        """Put each sum in the row and column of its feature."""
+        _, top, left, full = job
+        head, earlier = 1 + self.k, self._paired_slots(bool(full))
+        width = head + len(self.X.numbers)
         numbers = np.append(np.arange(head), head + self.X.places)
         dummies, by_slot = head + self._slot_places, out[top + self._used_slots]
         size = whole_registers(head + self.n)
@@ -171,8 +223,11 @@ class Table(WithImplicitZeros):
             _ALL_ROWS if X.complete is None else X.complete,
         )
 
-    def _run(self, job: Any, out: tuple[int, int], nanoseconds: float, rows: int) -> Floats:
-        tile = len(job.data.shift) + SPARE_ROWS, rows + SPARE_COLUMNS
+    @staticmethod
+    def _tile(data: TableData, rows: int) -> tuple[int, int]:
+        return len(data.shift) + SPARE_ROWS, rows + SPARE_COLUMNS
+
+    def _run(self, job: Any, out: Shape, tile: Shape, nanoseconds: float) -> Floats:
         memory = self.nbytes * _SUMS_SHARE
         return Reduction(job, self.m, out, tile, nanoseconds, memory).run(self.threads)
 
@@ -180,13 +235,15 @@ class Table(WithImplicitZeros):
 class TableWithGaps(Table):
     """A table whose incomplete rows have no weight. Whichever pass comes first finds them all."""
 
-    def __init__(self, X: Frame, y: Numbers, w: Floats | None, threads: int | None) -> None:
+    def __init__(
+        self, X: Frame, y: Numbers, w: Floats | None, threads: int | None, searched: bool = False
+    ) -> None:
         super().__init__(X, y, w, threads)
         del self.w  # until it is asked for
-        self._searched = False
+        self._searched = searched
 
-    def _run(self, job: Any, out: tuple[int, int], nanoseconds: float, rows: int) -> Floats:
-        sums = super()._run(job, out, nanoseconds, rows)
+    def _run(self, job: Any, out: Shape, tile: Shape, nanoseconds: float) -> Floats:
+        sums = super()._run(job, out, tile, nanoseconds)
         self._searched = True
         return sums
 
@@ -202,11 +259,16 @@ class TableWithGaps(Table):
 
     @functools.cached_property
     def weight(self) -> float:
-        return float(self.m - self.dropped_rows if self._given_weights is None else self.w.sum())
+        return float(self.rows_with_weight() if self._given_weights is None else self.w.sum())
 
     @property
     def dropped_rows(self) -> int:  # type: ignore[override]
         return self.m - int(np.count_nonzero(self._complete()))
+
+    def rows_with_weight(self) -> int:
+        if self._given_weights is None:
+            return self.m - self.dropped_rows
+        return super().rows_with_weight()
 
     def _with_weight(self, rows: slice) -> Numbers:
         complete = self.X[rows].complete_rows()

@@ -149,7 +149,7 @@ def _run(
         oracle,
         GradientStep(rates),
         stopping_rule,
-        Penalty(solver.l2),
+        Penalty(solver.l2, 0.0, None),
         record,
         point,
         0,
