@@ -9,6 +9,7 @@ try:
 except ImportError as error:
     raise ImportError("Plots need matplotlib: pip install matplotlib") from error
 
+from fastgd.plot._choices import coefficients, cross_validation
 from fastgd.plot._costs import history, rates
 from fastgd.plot._figures import animate, overview
 from fastgd.plot._landscape import contours, surface
@@ -16,7 +17,9 @@ from fastgd.plot._points import fit, residuals, scatter, snapshots
 
 __all__ = [
     "animate",
+    "coefficients",
     "contours",
+    "cross_validation",
     "fit",
     "history",
     "overview",

@@ -44,6 +44,7 @@ def rates(
             "fit_intercept",
             "standardize",
             "l2",
+            "scale_penalty",
             "sample_weight",
             "missing",
             "threads",

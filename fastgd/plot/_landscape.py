@@ -58,7 +58,10 @@ def _fitted_cost(result: FitResult, sample: Sample, l2: float | None) -> Quadrat
         raise ValueError("The fit had weights, which shape its cost. Pass them as sample_weight.")
     own = not added and (fitted.intercept if fitted else sample.one_feature)
     penalty = (fitted.l2 if fitted else 0.0) if l2 is None else l2
-    quadratic = Quadratic.of(sample.data, read_objective("auto" if own else added, penalty))
+    others: Any = {"l1": fitted.l1, "scale_penalty": fitted.scale_penalty} if fitted else {}
+    quadratic = Quadratic.of(
+        sample.data, read_objective("auto" if own else added, penalty, **others)
+    )
     if fitted is None and l2 is None:  # it was stored in format 1
         cost, at_zero = quadratic(*result.theta.ravel()), quadratic(0.0, 0.0)
         if not np.allclose(cost, result.cost, rtol=1e-6, atol=1e-12 * at_zero[0]):
@@ -101,7 +104,7 @@ class Landscape:
         self.reach = np.maximum(1.2 * travel, 0.4 * ellipse)
 
     def _height(self, first: Any, second: Any) -> Any:
-        return self.quadratic._replace(least=np.zeros(1))(first, second)[..., 0]
+        return self.quadratic.height(first, second)[..., 0]
 
     def contours(self, ax: Axes, *, path: bool = True) -> Axes:
         quadratic, (wide, tall) = self.quadratic, self.reach

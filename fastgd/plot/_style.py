@@ -1,19 +1,21 @@
 """The look that the pictures share."""
 
 import functools
+from collections.abc import Iterable
 from typing import Any
 
 from matplotlib import font_manager, pyplot, rcParams
 from matplotlib.axes import Axes
+from matplotlib.text import Text
 
 from fastgd._api.text import escaped
 
 DATA, MODEL, BEST, GUIDE = "#2b6c9e", "#d1495b", "#1b1b1b", "#8a8f98"
 
 
-def axes(ax: Axes | None, **options: Any) -> Any:
+def axes(ax: Axes | None, size: tuple[float, float] = (6, 4.4), **options: Any) -> Any:
     """``ax``, or new axes."""
-    return ax or pyplot.figure(figsize=(6, 4.4), layout="constrained").add_subplot(**options)
+    return ax or pyplot.figure(figsize=size, layout="constrained").add_subplot(**options)
 
 
 def label(ax: Any, title: str, x: str, y: str) -> None:
@@ -24,6 +26,12 @@ def label(ax: Any, title: str, x: str, y: str) -> None:
     ax.set_ylabel(y, **_verbatim(y))
     if ax.name != "3d":
         ax.spines[["top", "right"]].set_visible(False)
+
+
+def verbatim(texts: Iterable[Text]) -> None:
+    """Keep labels that hold the caller's text from being read as mathematics or TeX."""
+    for text in texts:
+        text.set(**_verbatim(text.get_text()))
 
 
 def _verbatim(text: str) -> dict[str, Any]:

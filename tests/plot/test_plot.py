@@ -3,6 +3,7 @@
 import dataclasses
 import errno
 import io
+import warnings
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -17,7 +18,7 @@ import fastgd
 from fastgd import plot
 from fastgd.plot._style import _font_with
 from tests import reference
-from tests.cases import assert_close, problem, weights
+from tests.cases import assert_close, problem, table, weights
 
 X, Y = problem(40, 1)
 X, Y = X + 3, Y + 50  # an intercept far from the slope, so that swapped axes would show
@@ -217,3 +218,47 @@ def test_many_rows_are_sampled_and_the_title_says_so():
     ax = plot.fit(fastgd.fit(X, y), X, y)
     assert len(ax.collections[0].get_offsets()) == 5000
     assert "5,000 of 200,000 rows" in ax.get_title("left")
+
+
+def test_a_large_table_with_categories_and_gaps():
+    frame, y = table(6000, towns=40)
+    frame.loc[3, "x"] = np.nan
+    result = fastgd.fit(frame, y, missing="drop")
+    ax = plot.residuals(result, frame, y)
+    assert "5,000 of 5,999 rows" in ax.get_title("left")
+    assert ax.collections[0].get_offsets()[:, 1].max() == pytest.approx(
+        np.nanmax(y - result.predict(frame))
+    )
+
+
+def test_the_contours_of_a_lasso_mark_its_own_minimum():
+    X, y = problem(50, 1)
+    result = fastgd.fit(X, y, l1=0.3)
+    marks = plot.contours(result, X, y).lines[-1]
+    assert_close(marks.get_xydata()[0], result.theta)
+    assert f"{result.cost:.4g}" in marks.get_label()
+
+
+def test_coefficients_with_their_intervals():
+    X, y = problem(50, 2)
+    summary = fastgd.summary(pd.DataFrame({"$a^$": X[:, 0], "b": X[:, 1], "zero": 0.0}), y)
+    ax = plot.coefficients(summary)
+    ax.figure.canvas.draw()
+    assert [text.get_text() for text in ax.get_yticklabels()] == ["$a^$", "b", "zero"]
+    assert_close(ax.lines[1].get_xdata(), summary.interval[1])
+    assert ax.texts[0].get_text() == "not identified"
+
+
+@pytest.mark.parametrize("grids", [{"l1": "auto", "l2": 0}, {"l2": [0, 1e-9, 1e3]}])
+def test_cross_validation(grids):
+    X, y = problem(50, 2)
+    with warnings.catch_warnings(action="ignore"):
+        chosen = fastgd.cross_validate(pd.DataFrame(X, columns=["_a", "$b^$"]), y, **grids)
+    figure = plot.cross_validation(chosen)
+    figure.canvas.draw()
+    errors, path = figure.axes
+    assert errors.lines[0].get_ydata().min() == pytest.approx(chosen.errors.mean(axis=-1).min())
+    best = np.argmax(path.lines[0].get_xdata() == (chosen.l1 or chosen.l2))
+    sizes = sorted(line.get_ydata()[best] for line in path.lines[:2])
+    assert_close(sizes, np.sort(chosen.result.coef * X.std(axis=0)))
+    assert {text.get_text() for text in path.get_legend().get_texts()} == {"_a", "$b^$"}
