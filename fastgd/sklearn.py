@@ -2,24 +2,33 @@
 
 import copy
 import numbers
+import warnings
 from typing import Any, Literal, Self
 
 import numpy as np
 
 try:
+    from sklearn import exceptions
     from sklearn.base import BaseEstimator, RegressorMixin
-    from sklearn.utils.validation import check_is_fitted, validate_data
+    from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 except ImportError as error:
     raise ImportError(
         "fastgd.sklearn needs scikit-learn 1.6 or later: pip install --upgrade scikit-learn"
     ) from error
 
 import fastgd
+from fastgd._api.options import read_objective, read_run_options, read_threads, read_wanted
 from fastgd._api.prediction import LinearModel
+from fastgd._api.result import FitResult
 from fastgd._data.conversion import tables
+from fastgd._data.conversion.arrays import as_numbers
+from fastgd._data.conversion.missing import unmasked
 from fastgd._data.conversion.weights import read_weights
 from fastgd._data.dataset import Wanted
-from fastgd._data.pieces import is_dask
+from fastgd._data.opening import open_data
+from fastgd._data.pieces import is_dask, length
+from fastgd._solvers import planner
+from fastgd._solvers.descent import descend
 from fastgd._solvers.options import Callback
 from fastgd._types import Floats
 
@@ -28,12 +37,21 @@ __all__ = ["GDRegressor"]
 # fastgd finds NaN in the pass that it makes anyway.
 _CHECKS: dict[str, Any] = {"accept_sparse": "csr", "ensure_all_finite": False}
 
+_KEPT_UP_TO = 100  # features, for which fit keeps Moments; they then come from its own pass
+_NEAR = 0.01  # of the first gradient: a run that ends with more is far from converged
+_DIVERGED = 1e200
+
+
+class ConvergenceWarning(fastgd.ConvergenceWarning, exceptions.ConvergenceWarning):
+    """A warning that a filter for either library's class will catch."""
+
 
 class GDRegressor(RegressorMixin, BaseEstimator):
     """Linear regression by batch gradient descent. The parameters are those of `fastgd.fit`.
 
-    Here ``alpha`` is the learning rate, and the penalty is ``l2``. Without ``alpha`` the fit is
-    the least-squares solution. As elsewhere in scikit-learn, the intercept is added by default.
+    Here ``alpha`` is the learning rate, and the penalties are ``l2`` and ``l1``. Without
+    ``alpha`` the fit is the solution. A run that ends far from that gives a ``ConvergenceWarning``.
+    As elsewhere in scikit-learn, the intercept is added by default.
 
     Attributes
     ----------
@@ -58,6 +76,8 @@ class GDRegressor(RegressorMixin, BaseEstimator):
         tol: float | None = None,
         standardize: bool = False,
         l2: float = 0.0,
+        l1: float = 0.0,
+        scale_penalty: bool = False,
         missing: Literal["raise", "drop"] = "raise",
         on_divergence: Literal["raise", "continue"] = "raise",
         record_every: int | None = None,
@@ -73,6 +93,8 @@ class GDRegressor(RegressorMixin, BaseEstimator):
         self.tol = tol
         self.standardize = standardize
         self.l2 = l2
+        self.l1 = l1
+        self.scale_penalty = scale_penalty
         self.missing = missing
         self.on_divergence = on_divergence
         self.record_every = record_every
@@ -83,34 +105,93 @@ class GDRegressor(RegressorMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. Rows in memory are paired by position, as elsewhere in scikit-learn."""
+        options = self._options()
+        objective = read_objective(options["fit_intercept"], 0.0)
+        wanted = read_wanted(objective, options["missing"])
+        data = self._validated(X, y, sample_weight, reset=True)
+        given = open_data(*data, read_threads(options["threads"]), wanted)
+        self._take(fastgd.fit(given, None, **options), given, options)
+        self._moments = None
+        if len(self.result_.coef) <= _KEPT_UP_TO and options["method"] in ("auto", "gram"):
+            self._moments = fastgd.Moments().update(given, None, threads=options["threads"])
+        return self
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Add rows, and fit all the rows so far exactly as `fit` would. They are kept as `Moments`.
+
+        It can follow `fit` if that had at most 100 features, and ``method`` "auto" or "gram".
+        """
+        first, options = not hasattr(self, "result_"), self._options()
+        data = self._validated(X, y, sample_weight, reset=first)
+        earlier = fastgd.Moments() if first else getattr(self, "_moments", None)
+        if earlier is None:
+            raise ValueError(
+                "fit has kept nothing of its rows for partial_fit to add to, since they were too "
+                "wide or the method makes passes. Give the first rows to partial_fit too."
+            )
+        reading = {"missing": options["missing"], "threads": options["threads"]}
+        moments = (fastgd.Moments() + earlier).update(*data, **reading)
+        self._take(fastgd.fit(moments, None, **options), moments, options)
+        self._moments = moments
+        return self
+
+    def _options(self) -> dict[str, Any]:
+        """Not ``get_params()``, which gives a subclass's parameters."""
+        return {name: getattr(self, name, default) for name, default in _DEFAULTS.items()}
+
+    def _validated(
+        self, X: Any, y: Any, sample_weight: Any, *, reset: bool
+    ) -> tuple[Any, Any, Any]:
+        X, y = unmasked(X), unmasked(y)  # scikit-learn would read what lies under a mask
         if isinstance(sample_weight, numbers.Real):
             read_weights([sample_weight], rows=1)
-            sample_weight = None  # equal weights do not change J
+            # Equal weights do not change J, but they matter beside those of other pieces.
+            sample_weight = (
+                None if is_dask(y) or length(y) is None else np.full(len(y), sample_weight)
+            )
         if is_dask(X):  # scikit-learn would compute it, if only to count its columns
             self.__dict__.pop("feature_names_in_", None)
             if (labels := tables.column_labels(X)) and all(type(name) is str for name in labels):
                 self.feature_names_in_ = np.array(labels, object)
         elif _is_table(X):
-            validate_data(self, X, y, skip_check_array=True)
+            validate_data(self, X, y, reset=reset, skip_check_array=True)
             y, sample_weight = _without_index(y), _without_index(sample_weight)
         else:
+            if getattr(self, "missing", None) == "drop":  # scikit-learn allows no NaN in y
+                X, y = check_array(X, **_CHECKS), y if y is None else as_numbers(y, "y")
+                validate_data(self, X, y, reset=reset, skip_check_array=True)
+                return X, y, sample_weight
             skip = _is_plain(X, 2) and (_is_plain(y, 1) or _is_plain(y, 2))
             checks = {"multi_output": True, "y_numeric": True, **_CHECKS}
-            X, y = validate_data(self, X, y, skip_check_array=skip, **checks)
-        # Not get_params(), which gives a subclass's parameters.
-        options = {name: getattr(self, name, default) for name, default in _DEFAULTS.items()}
-        self.result_ = fastgd.fit(X, y, sample_weight=sample_weight, **options)
+            X, y = validate_data(self, X, y, reset=reset, skip_check_array=skip, **checks)
+        return X, y, sample_weight
+
+    def _take(self, result: FitResult, data: Any, options: dict[str, Any]) -> None:
+        self.result_ = result
         self.n_features_in_ = len(self.result_._coding.columns or self.result_.coef)
         self.coef_ = np.array(self.result_.coef.T)
         self.intercept_ = copy.copy(self.result_.intercept)
         self.n_iter_ = self.result_.n_iter
-        return self
+        fixed_length = options["tol"] is None and result.n_iter == options["iters"]
+        if (
+            options["alpha"] is not None
+            and fixed_length
+            and not _is_near_minimum(result, data, options)
+        ):
+            warnings.warn(
+                f"The fit is far from converged after {result.n_iter:,} steps. Here alpha="
+                f"{result.alpha:g} is the learning rate, and the penalties are l2 and l1. Leave "
+                "alpha and iters out to get the solution, or raise iters.",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
 
     def predict(self, X: Any) -> Floats:
         """Return ``X @ coef_.T + intercept_``, which is lazy for Dask data."""
         check_is_fitted(self)
         if is_dask(X):
             return self._model(by_name=True).predict(X, self._threads())
+        X = unmasked(X)
         skip = _is_table(X) or _is_plain(X, 2)
         X = validate_data(self, X, reset=False, skip_check_array=skip, **_CHECKS)
         return self._model(by_name=False).predict(X, self._threads())
@@ -147,6 +228,16 @@ class GDRegressor(RegressorMixin, BaseEstimator):
 
 
 _DEFAULTS = GDRegressor().get_params()
+
+
+def _is_near_minimum(result: FitResult, data: Any, options: dict[str, Any]) -> bool:
+    """Whether a run of no steps from the result would count as converged, at a loose tolerance."""
+    if result.converged or not np.all(result.cost < _DIVERGED):
+        return result.converged
+    names = ("fit_intercept", "l2", "l1", "scale_penalty")
+    objective = read_objective(**{name: options[name] for name in names})
+    data = planner.read(open_data(data, None, None, 1, read_wanted(objective, "raise")))
+    return descend(data, objective, read_run_options(1.0, 0, _NEAR), result.theta).converged
 
 
 def _is_table(value: Any) -> bool:

@@ -1,6 +1,7 @@
 """GDRegressor."""
 
 import inspect
+import pickle
 
 import dask
 import dask.array as da
@@ -9,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -25,6 +27,7 @@ def test_scikit_learns_own_checks(estimator, check):
     check(estimator)
 
 
+@pytest.mark.filterwarnings("ignore:The fit is far from converged")
 def test_in_a_pipeline_it_takes_the_same_steps():
     X, y = problem(100, 3)
     pipeline = make_pipeline(StandardScaler(), GDRegressor(0.1, 20)).fit(pd.DataFrame(X), y)
@@ -67,6 +70,7 @@ def test_one_intercept_can_replace_those_of_several_targets():
     assert_close(model.predict(X), X @ model.coef_.T, scale=1)
 
 
+@pytest.mark.filterwarnings("ignore:The fit is far from converged")
 def test_it_takes_every_option_of_fit():
     options = set(inspect.signature(fastgd.fit).parameters) - {"X", "y", "sample_weight"}
     assert set(GDRegressor().get_params()) == options
@@ -120,3 +124,36 @@ def test_dask_data_is_never_gathered(frame, monkeypatch):
     w = np.arange(300.0)
     expected = GDRegressor().fit(X, y).score(X, y, w)
     assert_close(model.score(lazy, da.from_array(y, 100), da.from_array(w, 100)), expected)
+
+
+def test_partial_fit_gives_the_fit_to_all_the_rows_so_far():
+    frame, y = table(90)
+    w = np.repeat([1, 3, 1], 30)
+    expected = fastgd.fit(frame, y, l1=0.05, sample_weight=w)
+    for start in (GDRegressor.fit, GDRegressor.partial_fit):
+        model = start(GDRegressor(l1=0.05), frame[:30], y[:30]).partial_fit(
+            frame[30:60], y[30:60], 3
+        )
+        model = pickle.loads(pickle.dumps(model)).partial_fit(frame[60:], y[60:])
+        assert_close(model.predict(frame), expected.predict(frame))
+    assert_close(model.fit(frame[:30], y[:30]).coef_, fastgd.fit(frame[:30], y[:30], l1=0.05).coef)
+    X, y = problem(20, 200)
+    with pytest.raises(ValueError, match="first rows to partial_fit too"):
+        GDRegressor().fit(X, y).partial_fit(X, y)
+
+
+def test_a_run_that_ends_far_from_converged_is_warned_of():
+    X, y = problem(50, 3)
+    for category in (ConvergenceWarning, fastgd.ConvergenceWarning):
+        with pytest.warns(category, match="alpha=0.0001 is the learning rate"):
+            GDRegressor(alpha=1e-4, iters=1000).fit(X, y)
+    assert not GDRegressor(alpha=0.1, iters=100).fit(X, y).result_.converged
+
+
+def test_masked_entries_are_gaps():
+    X, y = problem(30, 2)
+    masked, holed = np.ma.array(X, mask=X > 2), pd.Series(y).mask(y > 2)
+    with pytest.raises(ValueError, match="missing value"):
+        GDRegressor().fit(masked, y)
+    model = GDRegressor(missing="drop").fit(masked, holed)
+    assert_close(model.coef_, fastgd.fit(masked, holed, missing="drop").coef)
