@@ -5,8 +5,13 @@ import numpy as np
 from fastgd._cli.table import Table
 from fastgd._data.conversion.tables import Named
 
-OPTIONS = {"alpha": 0.03, "iters": None, "predict": ["7"], "standardize": False, "l2": 0.0}
-OPTIONS |= {"intercept": True}
+OPTIONS = {
+    "alpha": 0.03,
+    "predict": ["7"],
+    "intercept": True,
+    **dict.fromkeys(("iters", "l2", "l1", "cv", "errors")),
+    **dict.fromkeys(("standardize", "scale_penalty", "summary"), False),
+}
 
 
 def salaries() -> Table:

@@ -85,7 +85,14 @@ def _parser() -> argparse.ArgumentParser:
     add("--alpha", type=float, metavar="A", help="the learning rate (default: solve least squares)")
     add("--iters", type=float, metavar="N", help="steps to take (default: until converged)")
     add("--standardize", action="store_true", help="take the steps on z-scored columns")
-    add("--l2", type=float, default=0.0, metavar="L", help="the ridge penalty")
+    add("--l2", type=_penalty, metavar="L", help="the ridge penalty; with --cv, also 'auto' or A,B")
+    add("--l1", type=_penalty, metavar="L", help="the lasso penalty, likewise")
+    add("--scale-penalty", action="store_true", help="penalise the slopes of z-scored columns")
+    add(
+        "--cv", type=_count, nargs="?", const=5, metavar="K", help="choose a penalty on K folds (5)"
+    )
+    add("--summary", action="store_true", help="give standard errors, tests and intervals")
+    add("--errors", choices=["classical", "hc1", "hc3"], help="their kind; implies --summary")
     add(
         "--predict",
         action="append",
@@ -124,6 +131,14 @@ def _count(text: str) -> int:
     if not text.isdecimal():
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number, 0 or more")
     return int(text)
+
+
+def _penalty(text: str) -> float | list[float] | str:
+    try:
+        values = [] if text == "auto" else [float(part) for part in text.split(",")]
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number, a list or 'auto'") from None
+    return values[0] if len(values) == 1 else values or text
 
 
 def _delimiter(text: str) -> str:

@@ -7,8 +7,8 @@ import warnings
 from argparse import Namespace
 from pathlib import Path
 
-from fastgd._api.result import FitResult
 from fastgd._cli import interrupt
+from fastgd._cli.analysis import Analysis
 from fastgd._cli.table import Table
 from fastgd._runtime.replace import replacing
 
@@ -29,17 +29,23 @@ def check(options: Namespace) -> bool:
     return bool(wanted)
 
 
-def draw(options: Namespace, result: FitResult, table: Table) -> None:
+def draw(options: Namespace, analysis: Analysis, table: Table) -> None:
     from fastgd import plot  # noqa: PLC0415 (needs an extra)
     from fastgd.plot._sample import Excerpt  # noqa: PLC0415
 
-    X, y, weights = table.drawn
+    result, (X, y, weights) = analysis.result, table.drawn
     if table.drawn is not table.data:
         X = Excerpt(X, table.data[0])
     with interrupt.raising(), warnings.catch_warnings(record=True) as caught:
         if options.plot:
+            if analysis.validation:
+                figure = plot.cross_validation(analysis.validation)
+            elif analysis.summary:
+                figure = plot.coefficients(analysis.summary).figure
+            else:
+                figure = plot.overview(result, X, y, sample_weight=weights)
             with replacing(options.plot) as draft:
-                plot.overview(result, X, y, sample_weight=weights).savefig(draft, dpi=130)
+                figure.savefig(draft, dpi=130)
         if options.animate:
             plot.animate(result, X, y, sample_weight=weights).save(options.animate, dpi=80)
     if any("Glyph" in str(warning.message) for warning in caught):

@@ -4,11 +4,13 @@ import json
 import math
 import sys
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
 from fastgd._api.result import FitResult
 from fastgd._api.text import digits_for, escaped
+from fastgd._cli.analysis import Analysis
 from fastgd._cli.examples import Prediction
 from fastgd._cli.table import Table
 from fastgd._data.opening import open_data
@@ -19,9 +21,11 @@ _MOST_TERMS = 6  # in an equation; more make a table
 _WIDEST_NAME = 40  # that the table's numbers make room for
 
 
-def as_text(result: FitResult, table: Table, limit: float, examples: Sequence[Prediction]) -> str:
+def as_text(analysis: Analysis, table: Table, examples: Sequence[Prediction]) -> str:
+    result, limit, summary, validation, cautions = analysis
     digits = _digits(result, table)
-    how = "least squares" if result.alpha is None else f"alpha {result.alpha:g}"
+    solution = "lasso" if result._objective and result._objective.l1 else "least squares"
+    how = solution if result.alpha is None else f"alpha {result.alpha:g}"
     dropped = f" ({table.dropped:,} more lack a value)" if table.dropped else ""
     lines = [
         ("rows", f"{table.rows:,}{dropped}"),
@@ -40,7 +44,14 @@ def as_text(result: FitResult, table: Table, limit: float, examples: Sequence[Pr
     categories = result._coding.categories.items()
     if baselines := [f"{name} = {own.levels[0]}" for name, own in categories if own.baseline]:
         lines.append(("baseline", ", ".join(baselines)))
-    lines += _model(result, table.target, digits)
+    if validation:
+        errors = validation.errors.mean(axis=-1)
+        lines.append(("chosen", f"l1 {validation.l1:.6g}, l2 {validation.l2:.6g}, on z-scores"))
+        how_found = f"on {validation.errors.shape[-1]} folds, the least of {errors.size:,}"
+        lines.append(("held out", f"mean squared error {errors.min():.7g}, {how_found}"))
+    lines += [("caution", text) for text in cautions]
+    if not summary:
+        lines += _model(result, table.target, digits)
     lines += [
         ("cost", f"{result.cost:.7g}"),
         ("R^2", f"{result.score(*table.data):.6f}"),
@@ -54,7 +65,10 @@ def as_text(result: FitResult, table: Table, limit: float, examples: Sequence[Pr
     for value, example in examples:
         inputs = (f"{n} = {x if isinstance(x, str) else f'{x:.16g}'}" for n, x in example.items())
         lines.append(("prediction", f"{value:.{digits}g} at {', '.join(inputs)}"))
-    return "\n".join(f"{name:12}{printable(text)}" for name, text in lines)
+    report = [f"{name:12}{text}" for name, text in lines]
+    if summary:
+        report += ["", *repr(summary).split("\n")]
+    return "\n".join(map(printable, report))
 
 
 def _model(result: FitResult, target: str, digits: int) -> list[tuple[str, str]]:
@@ -83,12 +97,10 @@ def _digits(result: FitResult, table: Table) -> int:
     return digits_for(float(terms), math.sqrt(statistics.variance[0]))
 
 
-def as_json(
-    result: FitResult, table: Table, limit: float, examples: Sequence[Prediction]
-) -> Iterator[str]:
+def as_json(analysis: Analysis, table: Table, examples: Sequence[Prediction]) -> Iterator[str]:
     """One object, in pieces, since the text of a long history would not fit in memory."""
-    public = {name: value for name, value in vars(result).items() if not name.startswith("_")}
-    fields = public | {
+    result, limit, summary, validation, cautions = analysis
+    fields = _public(result) | {
         "levels": result.levels,
         "target": table.target,
         "rows": table.rows,
@@ -99,12 +111,28 @@ def as_json(
         "kept_labels": table.kept_labels,
         "score": result.score(*table.data),
         "limit": limit,
+        "cautions": cautions,
         "predictions": [example.value for example in examples],
     }
+    for name, part in (("summary", summary), ("cross_validation", validation)):
+        if part:
+            fields[name] = {key: _json_values(value) for key, value in _public(part).items()}
     for number, (name, value) in enumerate(fields.items()):
         yield f'{", " if number else "{"}"{name}": '
         yield from _array_as_json(value) if isinstance(value, np.ndarray) else [json.dumps(value)]
     yield "}\n"
+
+
+def _public(value: Any) -> dict[str, Any]:
+    return {name: part for name, part in vars(value).items() if name[0] != "_" and name != "result"}
+
+
+def _json_values(value: Any) -> Any:
+    """JSON has no NaN or infinity, so those become null."""
+    array = np.asarray(value)
+    if array.dtype.kind == "f":
+        array = np.where(np.isfinite(array), array, None)  # type: ignore[call-overload]
+    return array.tolist()
 
 
 def _array_as_json(array: Floats) -> Iterator[str]:

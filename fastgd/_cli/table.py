@@ -11,6 +11,7 @@ from fastgd._api.moments import Moments
 from fastgd._api.result import FitResult
 from fastgd._data.accumulator import TooManyLevels
 from fastgd._data.extremes import extreme_rows
+from fastgd._data.folds import Folds
 from fastgd._runtime import memory
 from fastgd._types import Floats
 
@@ -38,31 +39,40 @@ class Table(NamedTuple):
     notes: Sequence[str] = ()  # on other lines that were left out
     assumed: Sequence[str] = ()
     kept_labels: Sequence[str] = ()  # such as "total", on rows that were taken for data
-    marks: Mapping[str, Sequence[str]] | None = None  # decimal and thousands, where unusual
+    marks: Mapping[str, Sequence[str]] | None = None  # see `Conventions`
+    folds: list[Moments] | None = None  # of which X is the sum, if it is Moments
 
 
 def gather(
-    batches: Iterable[tuple[Floats, int]], selection: "Selection", *, sample: bool, hold: bool
+    batches: Iterable[tuple[Floats, int]],
+    selection: "Selection",
+    folds: int,
+    *,
+    sample: bool,
+    hold: bool,
 ) -> Table:
     """Read to the end, in memory that does not grow unless there are too many features for that.
 
     Raises TooManyLevels if that shows only once rows have been let go. ``hold`` keeps them all.
     """
     held: list[Floats] = []
-    moments, reservoir, rows, dropped = Moments(), _Reservoir(selection), 0, 0
+    parts, reservoir, rows, dropped = [Moments() for _ in range(folds)], _Reservoir(selection), 0, 0
 
     def reduce() -> None:
         piece = held[0] if len(held) == 1 else np.hstack(held)
         held.clear()
-        moments.update(*selection.arguments(piece), threads=1)  # the reader has the cores
-        if sample and moments.rows:
-            reservoir.offer(piece, moments)
+        dealt = Folds(folds, 0).deal(piece.shape[1], rows) if folds > 1 else None
+        for fold, moments in enumerate(parts):
+            own = piece if dealt is None else piece[:, dealt == fold]
+            moments.update(*selection.arguments(own), threads=1)  # the reader has the cores
+        if sample and parts[0].rows:
+            reservoir.offer(piece, sum(parts, Moments()))
 
     for values, lost in batches:
         held.append(values)
         rows, dropped, n = rows + values.shape[1], dropped + lost, selection.width()
         if hold or not memory.suits_r_factor(n + 1):
-            if moments.rows:
+            if parts[0].rows:
                 raise TooManyLevels(
                     f"the categories come to {n:,} features, too many for a stream that cannot "
                     "be read again. Name a file, or leave one out with --exclude."
@@ -72,10 +82,10 @@ def gather(
             and sum(v.size for v in held) > _PIECE_MATRICES * n * n
         ):
             reduce()
-    if moments.rows:
+    if streamed := any(moments.rows for moments in parts):
         if held:
             reduce()
-        data: Arguments = moments, None, None
+        data: Arguments = sum(parts, Moments()), None, None
         drawn = selection.arguments(reservoir.sample()) if sample else data
     else:
         data = drawn = selection.arguments(np.hstack(held or [values[:, :0]]))
@@ -91,7 +101,8 @@ def gather(
         selection.notes,
         list(selection.assumed),
         list(selection.kept_labels),
-        {name: notation[:2] for name, notation in selection.notations.items()},
+        selection.conventions.marks,
+        parts if streamed else None,
     )
 
 
