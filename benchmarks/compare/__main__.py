@@ -19,6 +19,7 @@ TABLES = {
     "small": "small many compiled",
     "solution": "solution solution_alone nist inputs sparse text",
     "frames": "frames categories",
+    "analysis": "analysis wide_lasso",
     "sweep": "sweep growth",
     "large": "streaming cluster",
     "files": "files predicting capped",

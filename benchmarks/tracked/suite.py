@@ -14,6 +14,7 @@ from .workloads import (
     STEPS,
     WINDOW,
     data,
+    few_matter,
     keys,
     rows,
     surface,
@@ -171,6 +172,35 @@ class Tables:
 
     def time_dropping_gaps(self):
         fastgd.fit(self.numbers, self.y, missing="drop")
+
+
+class Analysis:
+    repeat = Call.repeat
+
+    def setup(self):
+        self.data = data(1_000_000, 20)
+        self.wide = few_matter(data(1000, 20_000)[0])
+        self.time_robust_errors()
+        self.time_lasso_path()
+        self.time_wide_lasso()
+
+    def time_summary(self):
+        fastgd.summary(*self.data)
+
+    def time_robust_errors(self):
+        fastgd.summary(*self.data, errors="hc1")
+
+    def time_lasso(self):
+        fastgd.fit(*self.data, l1=0.02)
+
+    def time_lasso_path(self):
+        fastgd.cross_validate(*self.data, l1="auto", l2=0)
+
+    def time_ridge_path(self):
+        fastgd.cross_validate(*self.data)
+
+    def time_wide_lasso(self):
+        fastgd.fit(*self.wide, l1=0.4)
 
 
 @numba.njit

@@ -77,3 +77,10 @@ def with_categories(m, numbers=5, levels=(10, 50, 1000)):
         table[f"c{j}"] = pandas.Categorical.from_codes(codes, labels)
         y = y + np.sin(codes)
     return table, y
+
+
+def few_matter(X):
+    """X, and a noisy target that depends on one column in a hundred."""
+    rng, (m, n) = np.random.default_rng(0), X.shape
+    signal = X @ (rng.standard_normal(n) * (rng.random(n) < 0.01))
+    return X, signal + rng.standard_normal(m) * signal.std() / 2
