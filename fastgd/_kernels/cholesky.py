@@ -7,6 +7,8 @@ whole number of registers in each row, and has ``LANES + BAND`` spare rows.
 
 import math
 
+import numpy as np
+
 from fastgd._kernels.gram import BAND, add_band
 from fastgd._kernels.simd import keep, load, store, total, zeros
 from fastgd._runtime.jit import kernel, subroutine
@@ -53,13 +55,24 @@ def substitute(lower: Floats, size: int, rows: Floats) -> None:
 
 @subroutine
 def delete(lower: Floats, size: int, gone: int) -> None:
-    """Turn A's factor into that of A without row and column ``gone``, by Givens rotations."""
-    for i in range(gone, size - 1):
-        for j in range(i + 2):
-            lower[i, j] = lower[i + 1, j]
-    for j in range(gone, size - 1):
-        length = math.sqrt(lower[j, j] * lower[j, j] + lower[j, j + 1] * lower[j, j + 1])
-        cos, sin = lower[j, j] / length, lower[j, j + 1] / length
-        for i in range(j, size - 1):
-            left, right = lower[i, j], lower[i, j + 1]
-            lower[i, j], lower[i, j + 1] = cos * left + sin * right, cos * right - sin * left
+    """Turn A's factor into that of A without row and column ``gone``, by Givens rotations.
+
+    It rotates a few rows at a time, which stay in the cache. The rotations are kept in the last two
+    rows of the padding.
+    """
+    cos, sin = lower[len(lower) - 2], lower[len(lower) - 1]
+    for top in range(gone, size - 1, LANES):
+        bottom = min(top + LANES, size - 1)
+        for r in range(top, bottom):
+            row, below = lower[r], lower[r + 1]
+            for column in range(r + 2):
+                row[column] = below[column]
+        for j in range(np.uintp(gone), np.uintp(bottom)):
+            first, after = np.uintp(max(top, int(j))), j + np.uintp(1)
+            if j == first:
+                length = math.sqrt(lower[j, j] * lower[j, j] + lower[j, after] * lower[j, after])
+                cos[j], sin[j] = lower[j, j] / length, lower[j, after] / length
+            c, s = cos[j], sin[j]
+            for i in range(first, np.uintp(bottom)):
+                left, right = lower[i, j], lower[i, after]
+                lower[i, j], lower[i, after] = c * left + s * right, c * right - s * left
