@@ -7,7 +7,7 @@ An oracle's ``evaluate(workspace, point)`` fills in ``point.cost`` and ``point.g
 import math
 from typing import Any, NamedTuple
 
-from fastgd._kernels.drivers import reduce_rows
+from fastgd._kernels.drivers import Closure, reduce_rows
 from fastgd._kernels.symmetric import multiply
 from fastgd._objective.objective import Point
 from fastgd._runtime.jit import subroutine
@@ -28,7 +28,7 @@ class InPython(NamedTuple):
 class ByFusedPass(NamedTuple):
     """Makes a fused pass over the data."""
 
-    job: Any  # holds the point's own theta, and so sees each update
+    job: Closure  # holds the point's own theta, and so sees each update
     rows: int
     total_weight: float
 

@@ -7,7 +7,7 @@ that is zero before ``start``. Entries of the product before ``start`` are not t
 import math
 from typing import Any, NamedTuple
 
-from fastgd._kernels.drivers import reduce_rows
+from fastgd._kernels.drivers import Closure, reduce_rows
 from fastgd._kernels.simd import column_sums, load, load_column, row_sums, store
 from fastgd._runtime.jit import method
 from fastgd._runtime.target import LANES
@@ -33,21 +33,27 @@ class SmallSymmetric(NamedTuple):
 
 
 class Symmetric(NamedTuple):
-    """A larger matrix, of which only the lower triangle is read.
+    """A larger matrix, whose product is a job for the workspace's threads."""
 
-    The product is a job over the rows. Its bounds are mapped through a square root, so that
-    equal blocks get equal areas of the triangle.
-    """
-
-    matrix: Floats
+    job: Closure  # of a `SymmetricProduct` with this vector
     vector: Floats
     product: Floats  # a view of the workspace's sums
 
     def multiply(self, workspace: Any, start: int) -> None:
-        reduce_rows(workspace, self, len(self.vector))
+        reduce_rows(workspace, self.job, len(self.vector))
+
+
+class SymmetricProduct(NamedTuple):
+    """The job, which reads only the lower triangle.
+
+    Its bounds are mapped through a square root, so that equal blocks get equal areas of that.
+    """
+
+    matrix: Floats
+    vector: Floats
 
     def run(self, part: int, parts: int, start: int, stop: int, out: Floats, work: Floats) -> None:
-        matrix, vector, _ = self
+        matrix, vector = self
         top = int(math.sqrt(start * len(vector))) // LANES * LANES
         for i in range(top, int(math.sqrt(stop * len(vector))) // LANES * LANES, LANES):
             factors = load_column(vector, 0, i, LANES)

@@ -12,7 +12,7 @@ from fastgd._data.sources.in_memory import cost_and_gradient
 from fastgd._data.sources.reduction import Reduction, Workspace
 from fastgd._kernels import loop
 from fastgd._kernels.oracles import ByFusedPass, ByGramMatrix, InPython
-from fastgd._kernels.symmetric import SmallSymmetric, Symmetric
+from fastgd._kernels.symmetric import SmallSymmetric, Symmetric, SymmetricProduct
 from fastgd._objective.objective import Point
 from fastgd._objective.penalty import NO_PENALTY
 from fastgd._objective.scaling import Scaling
@@ -79,9 +79,10 @@ class Oracle:
         """The operands for products with ``matrix``. This also sets up the workspace for them."""
         size = len(matrix)
         nanoseconds, memory = timing.symmetric_product(size), 8 * size * _MOST_TRIANGLE_BLOCKS
-        reduction = Reduction(None, size, (1, size), (1, 1), nanoseconds, memory)
+        job = SymmetricProduct(matrix, aligned_zeros(size))
+        reduction = Reduction(job, size, (1, size), (1, 1), nanoseconds, memory)
         self.workspace = Workspace(reduction, self.problem.source.threads)
-        return Symmetric(matrix, aligned_zeros(size), self.workspace.sums[0, 0])
+        return Symmetric(self.workspace.job, job.vector, self.workspace.sums[0, 0])
 
 
 class SubspaceOracle(Oracle):
@@ -115,7 +116,7 @@ class FusedOracle(Oracle):
         if workspace.needs_python_threads():
             self._python_pass = lambda: cost_and_gradient(workspace.run(), total_weight)
         else:
-            self.compiled = ByFusedPass(reduction.job, reduction.rows, total_weight)
+            self.compiled = ByFusedPass(workspace.job, reduction.rows, total_weight)
             self.workspace = workspace
 
     def make_pass(self) -> None:

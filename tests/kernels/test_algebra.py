@@ -8,7 +8,6 @@ import pytest
 from fastgd._kernels import cholesky, drivers
 from fastgd._kernels.compensated import compensated_pass
 from fastgd._kernels.gram import BAND
-from fastgd._kernels.symmetric import Symmetric
 from fastgd._runtime.buffers import whole_registers
 from fastgd._runtime.target import LANES
 from tests.cases import assert_close
@@ -24,7 +23,8 @@ def positive_definite(size):
 def test_the_symmetric_product(fenced, size, blocks):
     matrix, vector = fenced(positive_definite(size)), fenced(np.arange(1.0, 1 + size))
     sums, scratch = fenced(np.zeros((blocks, 1, size))), fenced(np.zeros((1, 1, 1)))
-    drivers.serial(Symmetric(matrix, vector, sums[0, 0]), 0, size, 1, sums, scratch, 0)
+    job = drivers.closure(SymmetricProduct(matrix, vector), sums, scratch)
+    drivers.serial(job, 0, size, 1, sums, scratch, 0)
     assert_close(sums.sum(axis=0)[0], matrix @ vector, 1e-12, scale=size**2)
 
 

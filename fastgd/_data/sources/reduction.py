@@ -41,8 +41,8 @@ class Reduction(NamedTuple):
         """Return the job's sums over all rows. A ``divisible`` job can also be split by output."""
         job, rows, out, scratch, nanoseconds, _, dtype = self
         if nanoseconds < timing.PARALLEL_FROM:
-            sums = aligned_zeros(1, *out)
-            drivers.serial(job, 0, rows, 1, sums, aligned_zeros(1, *scratch, dtype=dtype), 0)
+            sums, space = aligned_zeros(1, *out), aligned_zeros(1, *scratch, dtype=dtype)
+            drivers.serial(drivers.closure(job, sums, space), 0, rows, 1, sums, space, 0)
             return sums[0]
 
         blocks = blocks or self.blocks(timing.PARALLEL_FROM, 1 if divisible else 2)
@@ -54,6 +54,7 @@ class Reduction(NamedTuple):
             if divisible and blocks < 4 * workers:  # give each worker the same number of tasks
                 parts = workers // math.gcd(workers, blocks)
             space = aligned_zeros(min(workers, blocks * parts), *scratch, dtype=dtype)
+            job = drivers.closure(job, sums, space)
             for call in range(calls):
                 start, stop = rows * call // calls, rows * (call + 1) // calls
                 if prange:
@@ -86,6 +87,7 @@ class Workspace:
         self.sums = aligned_zeros(reduction.blocks(timing.COMPILED_PARALLEL_FROM), *reduction.out)
         workers = min(len(self.sums), threads.most_threads(thread_limit))
         self._scratch = aligned_zeros(workers, *reduction.scratch)
+        self.job = drivers.closure(reduction.job, self.sums, self._scratch)
 
     def note_slowdown(self, slowdown: float) -> None:
         """Go on with one thread after twice in a row being far slower than that would be.
