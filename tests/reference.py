@@ -8,12 +8,16 @@ def design(X, intercept=True):
     return np.column_stack([np.ones(len(X)), X]) if intercept else X
 
 
-def cost_and_gradient(A, y, theta, w=None, penalty=0.0):
+def cost_and_gradient(A, y, theta, w=None, penalty=0.0, huber=None, total_weight=None):
     """For a design matrix A, one target, and a penalty for each parameter."""
     w = np.ones(len(y)) if w is None else w
-    residual = A @ theta - y
-    cost = w @ residual**2 / (2 * w.sum()) + (penalty * theta**2).sum() / 2
-    return cost, A.T @ (w * residual) / w.sum() + penalty * theta
+    shares, residual = w / (total_weight or w.sum()), A @ theta - y
+    loss, derivative = residual**2 / 2, residual
+    if huber:
+        loss = np.where(np.abs(residual) <= huber, loss, huber * (np.abs(residual) - huber / 2))
+        derivative = np.clip(residual, -huber, huber)
+    cost = shares @ loss + (penalty * theta**2).sum() / 2
+    return cost, A.T @ (shares * derivative) + penalty * theta
 
 
 def z_scores(X, w=None, intercept=True):
@@ -70,6 +74,47 @@ def descend(
     return np.array(path), np.array(history)
 
 
+def batches(m, size, seed):
+    random = np.random.default_rng(seed)
+    while True:
+        yield from np.split(random.permutation(m), range(size, m, size))
+
+
+def sgd(
+    X, y, alpha, iters=None, *, momentum=0.0, nesterov=False, batch_size=None, seed=0, huber=None,
+    theta0=None, fit_intercept=True, l2=0.0, l1=0.0, scale_penalty=False, sample_weight=None,
+    standardize=False,
+):  # fmt: skip
+    """Return θ at steps 0, 1, …, the history, and J at the end."""
+    A, y = design(X, fit_intercept), np.asarray(y, float)
+    w = np.ones(len(y)) if sample_weight is None else sample_weight
+    scales = penalties(A, 1.0, fit_intercept)
+    if scale_penalty:
+        scales[int(fit_intercept) :] = deviations(X, w)
+    theta = np.zeros(A.shape[1]) if theta0 is None else np.asarray(theta0, float)
+    if standardize:  # from here on, everything is in terms of z-scored columns
+        T = z_scores(X, w, fit_intercept)
+        A, scales, theta = A @ T, scales * T.diagonal(), np.linalg.solve(T, theta)
+
+    def objective(theta, rows=slice(None)):
+        given = A[rows], y[rows], theta, w[rows], l2 * scales**2, huber, len(y[rows]) * w.mean()
+        cost, gradient = cost_and_gradient(*given)
+        return cost + l1 * scales @ np.abs(theta), gradient
+
+    rates = np.full(iters, alpha) if np.ndim(alpha) == 0 else alpha[:iters]
+    order = batch_size and batches(len(y), batch_size, seed)
+    path, history, velocity = [theta], [], 0
+    for rate in rates:
+        cost, gradient = objective(theta, next(order)) if order else objective(theta)
+        velocity = momentum * velocity + gradient
+        direction = gradient + momentum * velocity if nesterov else velocity
+        theta = shrink(theta - rate * direction, rate * l1 * scales)
+        path.append(theta)
+        history.append(cost if order else objective(theta)[0])
+    path = np.array(path)
+    return path @ T.T if standardize else path, np.array(history), objective(theta)[0]
+
+
 def hessian(X, *, fit_intercept=True, l2=0.0, sample_weight=None, standardize=False):
     A = design(X, fit_intercept)
     w = np.ones(len(A)) if sample_weight is None else sample_weight
@@ -99,17 +144,20 @@ def optimality(
     coef,
     intercept,
     *,
-    l1,
+    l1=0.0,
     l2=0.0,
     fit_intercept=True,
     sample_weight=None,
     scale_penalty=False,
+    huber=np.inf,
 ):
-    """How far a lasso fit is from the conditions for a minimum, on standardised columns and y."""
+    """How far a fit is from the conditions for a minimum, on standardised columns and y."""
     X, w = design(X, False), np.ones(len(y)) if sample_weight is None else sample_weight
     spread = deviations(X, w)
     scales = spread if scale_penalty else np.ones(len(spread))
-    residual = (X @ coef + (intercept - y)) * w / w.sum()
+    residual = np.clip(X @ coef + (intercept - y), -huber, huber) * w / w.sum()
     gradient = (X - fit_intercept * np.average(X, 0, w)).T @ residual + l2 * scales**2 * coef
     excess = np.where(coef, gradient + l1 * scales * np.sign(coef), shrink(gradient, l1 * scales))
-    return np.abs(np.append(fit_intercept * residual.sum(), excess / spread)).max() / np.std(y)
+    return np.abs(np.append(fit_intercept * residual.sum(), excess / spread)).max() / min(
+        np.std(y), huber
+    )

@@ -1,5 +1,6 @@
 """A data set: a source of passes and statistics, with the names of its columns."""
 
+import abc
 import copy
 import math
 from collections.abc import Callable
@@ -86,7 +87,23 @@ class Data:
         """Report any NaN or infinity. Data in pieces was checked as each piece was read."""
 
 
-class DataInMemory(Data):
+class DataWithRows(Data, abc.ABC):
+    """A data set that still has its rows, in one piece or in several."""
+
+    @abc.abstractmethod
+    def total_weight(self) -> Fraction:
+        """In the caller's units, as a fraction that cannot overflow."""
+
+    @abc.abstractmethod
+    def average(self, function: Callable[["DataInMemory"], tuple[Any, ...]]) -> tuple[Any, ...]:
+        """The weighted mean over the pieces of each value that ``function`` gives, in one pass."""
+
+    @abc.abstractmethod
+    def transformed(self, function: Callable[["DataInMemory"], "DataInMemory"]) -> "DataWithRows":
+        """The data set whose pieces are what ``function`` makes of these."""
+
+
+class DataInMemory(DataWithRows):
     """A data set whose rows can be read at will."""
 
     source: InMemory
@@ -95,8 +112,13 @@ class DataInMemory(Data):
     """What a weight of 1 in the source was to the caller."""
 
     def total_weight(self) -> Fraction:
-        """In the caller's units, as a fraction that cannot overflow."""
         return Fraction(self.source.weight) * Fraction(self.weight_unit)
+
+    def average(self, function: Callable[["DataInMemory"], tuple[Any, ...]]) -> tuple[Any, ...]:
+        return function(self)
+
+    def transformed(self, function: Callable[["DataInMemory"], "DataInMemory"]) -> "DataInMemory":
+        return function(self)
 
     def cut(self, rows: Any) -> "DataInMemory":
         """The data set of some rows, which are given by a slice or by their indices."""

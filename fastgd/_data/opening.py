@@ -90,6 +90,11 @@ def open_data(X: Any, y: Any, w: Any, threads: int | None, wanted: Wanted = ALL)
     return _Arrays(read_data(X, y, w, threads, wanted))
 
 
+def as_input(data: DataInMemory) -> Input:
+    """Data that has been read, in a form that the public functions take as X."""
+    return _Arrays(data)
+
+
 def open_dense(
     X: Any, y: Any, w: Any, threads: int | None, wanted: Wanted, user: str
 ) -> DataInMemory:
@@ -212,10 +217,10 @@ class _Dask(Input):
         self.threads = threads
 
     def for_passes(self) -> Data:
-        from fastgd._data.dask.source import DaskSource  # noqa: PLC0415 (needs an extra)
+        from fastgd._data.dask.source import DaskData, DaskSource  # noqa: PLC0415 (needs an extra)
 
         source = DaskSource(self._blocks, self.threads)
-        return Data(source, self.features(), self.wanted.drop_missing)
+        return DaskData(source, self.features(), self.wanted.drop_missing)
 
     def _reduce(self) -> Accumulator:
         whole = self._blocks.reduce(reduce_piece, merge_and_compress)

@@ -34,6 +34,7 @@ def measure(
     threads: int | None,
     wanted: Wanted,
     function: Callable[[DataInMemory], Value],
+    transform: Callable[[DataInMemory], DataInMemory] | None = None,
 ) -> Part[Value]:
     """`weigh` for a piece of X, y and the weights, which may have no rows."""
     X, y, sample_weight = arguments
@@ -41,7 +42,7 @@ def measure(
         piece = read_data(X, y, sample_weight, threads, wanted._replace(piece=True, intercept=True))
     except NoRows as error:
         return without_rows(error.dropped_rows)
-    return weigh(piece, function)
+    return weigh(transform(piece) if transform else piece, function)
 
 
 def without_rows(dropped_rows: int) -> Part[Any]:

@@ -55,7 +55,7 @@ def take_steps(
         rose = False
         for t in range(targets):
             cost = point.cost[t]
-            for j in range(1, parameters):
+            for j in range(1, parameters if penalty.l2 or penalty.l1 else 1):
                 cost += _penalty_value(penalty, theta[t, j], j - 1)
             history[row, t] = cost
             if converged:
@@ -72,7 +72,7 @@ def take_steps(
         if rose or converged or step == last_step:
             return COST_ROSE if rose else CONVERGED if converged else PAUSED, step
 
-        _update(update_rule, penalty, point)
+        _update(update_rule, penalty, point, step)
         step += 1
         if not _evaluate(oracle, workspace, point):
             return NEEDS_PASS, step

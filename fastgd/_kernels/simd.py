@@ -46,6 +46,9 @@ class Block:
     def __mul__(self, other: "Block | float | None") -> "Block":
         return self._apply(np.multiply, other)
 
+    def clip(self, low: float, high: float) -> "Block":
+        return Block(self.values.clip(low, high))
+
 
 def _operation(definition: Callable[..., Any]) -> Callable[..., Any]:
     return getattr(intrinsics, definition.__name__) if COMPILED else definition

@@ -26,6 +26,7 @@ class StoppingRule(NamedTuple):
     reference: Floats  # the squared norm of the gradient that ``tol`` is relative to
     cost_at_zero: Floats  # J at θ = 0, which sets the scale of rounding errors
     scaling: Scaling
+    ceiling: Floats  # for runs whose cost need not always fall, what counts as a rise; or empty
 
 
 @subroutine
@@ -60,6 +61,8 @@ def has_converged(rule: StoppingRule, penalty: Penalty, point: Point, t: int) ->
 @subroutine
 def has_risen(rule: StoppingRule, before: float, cost: float, t: int) -> bool:
     """Whether target t's cost has risen by more than rounding explains, or is NaN."""
+    if len(rule.ceiling):
+        before = rule.ceiling[t]
     if cost <= before:
         return False
     noise = _RESOLUTION * _RESOLUTION * rule.cost_at_zero[t]

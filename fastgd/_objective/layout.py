@@ -36,22 +36,26 @@ class Layout(NamedTuple):
     def to_parameters(self, theta: Numbers, name: str) -> Floats:
         """Check the caller's argument ``name`` and convert it. One vector serves all targets."""
         theta = np.atleast_1d(theta)
-        size = self.n + self.added
-        if theta.shape not in ((size,), (size, 1), (size, self.k)):
+        (parameters,) = self.stack_to_parameters(theta[None], name)
+        if not np.isfinite(theta).all():
+            raise ValueError(f"{name} must be finite, but holds NaN or infinity: {theta}.")
+        return parameters
+
+    def stack_to_parameters(self, stack: Numbers, name: str) -> Floats:
+        """The same for a stack of them, which need not be finite."""
+        size, given = self.n + self.added, stack.shape[1:]
+        if given not in ((size,), (size, 1), (size, self.k)):
             first = "the intercept, then one" if self.added else "one"
             why = ", whose first column of ones is the intercept" if self.ones_column else ""
             shape = (size,) if self.flat else (size, self.k)
             raise ValueError(
-                f"{name} must have shape {shape}, not {theta.shape}: "
-                f"{first} for each column of X{why}."
+                f"{name} must have shape {shape}, not {given}: {first} for each column of X{why}."
             )
-        if not np.isfinite(theta).all():
-            raise ValueError(f"{name} must be finite, but holds NaN or infinity: {theta}.")
-        parameters = np.zeros((self.k, 1 + self.n))
-        parameters[:, -size:] = theta.T
+        parameters = np.zeros((len(stack), self.k, 1 + self.n))
+        parameters[..., -size:] = stack[:, None] if stack.ndim == 2 else stack.swapaxes(1, 2)
         if self.ones_column:
-            parameters[:, 0] = parameters[:, 1]
-            parameters[:, 1] = 0
+            parameters[..., 0] = parameters[..., 1]
+            parameters[..., 1] = 0
         return parameters
 
     def to_theta(self, parameters: Floats) -> Floats:

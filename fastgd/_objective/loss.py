@@ -2,24 +2,34 @@
 
 Every fused pass, dense or sparse, is compiled for the loss that it is given. The routes that work
 from sufficient statistics do not come here, since they are possible only for squared error.
+
+``evaluate`` returns ``2 w ρ(r)`` and ``w ρ′(r)``, for numbers or for blocks of vector registers.
+The factor of 2 saves a multiplication for each row, and is removed from the sum.
 """
 
 from typing import Any, NamedTuple
+
+from fastgd._runtime.intrinsics import clip
 
 
 class SquaredError(NamedTuple):
     """``ρ(r) = r² / 2``"""
 
-    unused: int = 0  # Numba cannot pass an empty named tuple into a parallel loop
-
     def evaluate(self, residual: Any, weight: Any) -> tuple[Any, Any]:
-        """Return ``2 w ρ(r)`` and ``w ρ′(r)``, for numbers or for blocks of vector registers.
-
-        The factor of 2 saves a multiplication for each row, and is removed from the sum.
-        """
         derivative = residual * weight
         return derivative * residual, derivative
 
 
-Loss = SquaredError
+class Huber(NamedTuple):
+    """``ρ(r) = r² / 2`` up to the threshold δ, and ``δ (|r| − δ / 2)`` beyond it."""
+
+    threshold: float
+
+    def evaluate(self, residual: Any, weight: Any) -> tuple[Any, Any]:
+        clipped = clip(residual, self.threshold)
+        derivative = clipped * weight
+        return derivative * (residual + residual - clipped), derivative
+
+
+Loss = SquaredError | Huber
 SQUARED_ERROR = SquaredError()

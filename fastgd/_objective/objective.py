@@ -1,7 +1,8 @@
 """The options that define J, and its value at a point."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
+from fastgd._objective.loss import SQUARED_ERROR, Huber, Loss
 from fastgd._objective.penalty import Penalty
 from fastgd._types import Floats
 
@@ -13,6 +14,12 @@ class Objective(NamedTuple):
     fit_intercept: bool | None  # None for "auto"
     standardize: bool
     scale_penalty: bool = False
+    huber: float | Literal["auto"] | None = None
+
+    @property
+    def loss(self) -> Loss:
+        assert self.huber != "auto"
+        return SQUARED_ERROR if self.huber is None else Huber(self.huber)
 
     @property
     def has_plain_penalty(self) -> bool:

@@ -16,7 +16,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from fastgd._runtime.addresses import DTYPES
-from fastgd._runtime.target import CACHE_LINE, LANES
+from fastgd._runtime.target import CACHE_LINE, COMPILED, LANES
 
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
@@ -294,6 +294,25 @@ def sqrt(_: Any, block: types.Type) -> Lowering:
         return [builder.call(root, [row]) for row in rows]
 
     return _lower(block, (block,), emit)
+
+
+def clip(value: Any, limit: float) -> Any:
+    """``np.clip(value, -limit, limit)`` for a number or a block, since a loss takes either."""
+    return value.clip(-limit, limit)
+
+
+@_operation
+def _clip(_: Any, value: types.Type, limit: Any) -> Lowering:
+    def emit(builder: ir.IRBuilder, rows: Vectors, limits: Vectors) -> Any:
+        for symbol, bound in (">", limits[0]), ("<", builder.fneg(limits[0])):
+            rows = [builder.select(builder.fcmp_ordered(symbol, r, bound), bound, r) for r in rows]
+        return rows if isinstance(value, Block) else builder.extract_element(rows[0], _I32(0))
+
+    return _lower(value, (value, types.float64), emit)
+
+
+if COMPILED:
+    clip = _clip
 
 
 @_operation

@@ -9,13 +9,15 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numba
 
 from fastgd._runtime.jit import COMPILER_LOCK
 from fastgd._runtime.openmp import OpenMP
 from fastgd._runtime.target import COMPILED
+
+Item = TypeVar("Item")
 
 _FORKED_WITHOUT_EXEC = 0x40  # PF_FORKNOEXEC, among Linux's process flags
 
@@ -118,6 +120,18 @@ def run_on_python_threads(task: Callable[[int], None], workers: int) -> None:
     task(0)
     for other in others:
         other.result()
+
+
+def one_ahead(items: Iterator[Item], limit: int | None) -> Iterator[Item]:
+    """The same items, each made on another thread while the last is in use, if that is allowed."""
+    if most_threads(limit) == 1 or _pool.forked or not threading.main_thread().is_alive():
+        yield from items
+        return
+    with ThreadPoolExecutor(1, thread_name_prefix="fastgd") as other:
+        pending = other.submit(next, items, None)
+        while (item := pending.result()) is not None:
+            pending = other.submit(next, items, None)
+            yield item
 
 
 @functools.cache

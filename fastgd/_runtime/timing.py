@@ -110,6 +110,11 @@ def fused_step(pass_ns: float, n: int, data_bytes: int) -> float:
     return share * pass_ns + 12 * n
 
 
+def batch_step(rows: int, entries: float) -> float:
+    """A step on so many scattered rows, each with so many entries."""
+    return 20 + rows * (10 + entries)
+
+
 def lanczos_step(n: int, k: int) -> float:
     """What the Krylov route adds to each pass, in Python and on a basis of typical size."""
     return 120_000 + k * (60_000 + 35 * n)

@@ -8,6 +8,7 @@ import pytest
 from fastgd._kernels import cholesky, drivers
 from fastgd._kernels.compensated import compensated_pass
 from fastgd._kernels.gram import BAND
+from fastgd._kernels.symmetric import SymmetricProduct
 from fastgd._runtime.buffers import whole_registers
 from fastgd._runtime.target import LANES
 from tests.cases import assert_close

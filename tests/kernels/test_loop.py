@@ -8,7 +8,7 @@ from fastgd._data.conversion.matrices import read_data
 from fastgd._kernels import krylov, loop
 from fastgd._kernels.oracles import ByFusedPass, InPython
 from fastgd._kernels.stopping import StoppingRule
-from fastgd._kernels.update import GradientStep
+from fastgd._kernels.update import PLAIN, GradientStep
 from fastgd._objective.objective import Point
 from fastgd._objective.penalty import Penalty
 from fastgd._objective.scaling import Scaling
@@ -27,9 +27,9 @@ def one_step(fenced):
     def run(gradient, cost=1.0, l2=0.0):
         point = Point(*map(fenced, ([[1.0, 2.0, 3.0]], [cost], [gradient])))
         scaling = Scaling(1.0, *map(fenced, (np.zeros(2), np.zeros(2), [1.0, 100.0])))
-        rule = StoppingRule(True, True, 0.01, fenced([4.0]), fenced([1.0]), scaling)
+        rule = StoppingRule(True, True, 0.01, fenced([4.0]), fenced([1.0]), scaling, fenced([]))
         record = loop.Record(0, fenced(np.ones((3, 1))), 1, fenced(np.zeros((2, 1, 3))))
-        update = GradientStep(fenced([0.1, 0.0, 0.5]))
+        update = GradientStep(fenced([0.1, 0.0, 0.5]), None, PLAIN, fenced(np.zeros((1, 3))))
         status = loop.take_steps(None, InPython(), update, rule, Penalty(l2), record, point, 1, 2)
         return status, point, record
 

@@ -74,6 +74,7 @@ def _without_gaps(
         source = as_source(X, y, w, threads)
     else:
         source = as_source(X, y, complete * (1.0 if w is None else w), threads)
+        source.complete = complete
         source.dropped_rows = len(complete) - int(np.count_nonzero(complete))
     if not source.has_weight(source.first_row()):
         raise missing.nothing_left(source.dropped_rows)

@@ -1,6 +1,7 @@
 """Dask arrays and DataFrames as matching blocks of rows, and reductions over them."""
 
 import bisect
+import copy
 import functools
 import itertools
 import math
@@ -47,6 +48,8 @@ class _Argument(NamedTuple):
 class Blocks:
     """X, y, the weights and any labels of folds, of which at least one is a Dask collection."""
 
+    _transform: Callable[[DataInMemory], DataInMemory] | None = None
+
     def __init__(
         self, X: Any, y: Any, sample_weight: Any, wanted: Wanted = ALL, labels: Any = None
     ) -> None:
@@ -75,6 +78,12 @@ class Blocks:
         self._source = self._source.persist()
         self._pair()
 
+    def transformed(self, function: Callable[[DataInMemory], DataInMemory]) -> "Blocks":
+        """The same blocks, each of which goes through ``function`` whenever it is read."""
+        blocks = copy.copy(self)
+        blocks._transform = function
+        return blocks
+
     def settle_levels(self) -> Columns:
         """Find the levels of all the blocks, by a pass, and from then on give each block those."""
         if self._features is None:
@@ -95,7 +104,9 @@ class Blocks:
         self, function: Callable[[int, Any, DataInMemory], Value], combine: Combine[Value]
     ) -> Part[Value]:
         """The same for a function that is first given the block's number and its labels."""
-        job = functools.partial(_measure_block, self.columns, self._wanted, function)
+        job = functools.partial(
+            _measure_block, self.columns, self._wanted, self._transform, function
+        )
         graph = self._graph.then("function", [_constant(job)])  # sent once to each worker
         tasks = (
             (functools.partial(_apply, number, start), graph.keys[0], *block)
@@ -212,6 +223,7 @@ def _apply(number: int, start: int | None, job: Callable[..., Any], *block: Any)
 def _measure_block(
     columns: Columns,
     wanted: Wanted,
+    transform: Callable[[DataInMemory], DataInMemory] | None,
     function: Callable[[int, Any, DataInMemory], Value],
     number: int,
     X: Any,
@@ -221,7 +233,7 @@ def _measure_block(
 ) -> Part[Value]:
     # Partitions need not agree on the order of their columns.
     block = selected(X, columns.names), selected(y, columns.target_names, "y"), weights
-    return pieces.measure(block, 1, wanted, functools.partial(function, number, labels))
+    return pieces.measure(block, 1, wanted, functools.partial(function, number, labels), transform)
 
 
 def _ignoring_labels(

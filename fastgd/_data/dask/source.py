@@ -1,7 +1,8 @@
-"""Dask data as a source, for when it is too wide for an R factor or the method is fused."""
+"""Dask data as a source, for when an R factor would be too wide or would not serve."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from fractions import Fraction
 from typing import Any, NamedTuple
 
 import dask.base
@@ -9,11 +10,12 @@ import numpy as np
 
 from fastgd._data.accumulator import merge_and_compress, reduce_piece
 from fastgd._data.dask.blocks import Blocks
-from fastgd._data.dataset import Data
+from fastgd._data.dataset import Data, DataInMemory, DataWithRows
 from fastgd._data.pieces import average
 from fastgd._data.sources.r_factor import merged_traits, pool
 from fastgd._data.sources.source import Source
 from fastgd._data.sources.statistics import Statistics
+from fastgd._objective.loss import SQUARED_ERROR, Loss
 from fastgd._runtime import memory, timing
 from fastgd._types import Floats
 
@@ -36,7 +38,7 @@ class DaskSource(Source):
     pass_ns = timing.DASK_PASS
 
     def __init__(self, blocks: Blocks, threads: int | None) -> None:
-        self._blocks = blocks
+        self.blocks = blocks
         self.threads = threads
         # A cluster can spill what it keeps to disk. This process has to have room for it.
         kept = (
@@ -44,9 +46,12 @@ class DaskSource(Source):
         )
         if kept:
             blocks.persist()
-        self.n, self.k = blocks.settle_levels()[:2]
-        _, first, self.dropped_rows = blocks.reduce(_first_pass, _merge_first_passes)
+        self.n = blocks.settle_levels().n
+        self.total_weight, first, self.dropped_rows = blocks.reduce(
+            _first_pass, _merge_first_passes
+        )
         self._first = first
+        self.k = len(first.cross)
         self.m = first.m
         self.nbytes = first.nbytes
         self.precision = first.precision
@@ -56,24 +61,55 @@ class DaskSource(Source):
 
     def statistics(self, full: bool) -> Statistics:
         if full:
-            whole = self._blocks.reduce(reduce_piece, merge_and_compress).value
+            whole = self.blocks.reduce(reduce_piece, merge_and_compress).value
             return whole.factor.statistics(True)
         return Statistics.of(self._first.mean, self._first.variance, self._first.cross)
 
     def evaluate(
-        self, theta: Floats, shift: Floats | None, *, targets: bool = True
+        self,
+        theta: Floats,
+        shift: Floats | None,
+        *,
+        targets: bool = True,
+        loss: Loss = SQUARED_ERROR,
     ) -> tuple[Floats, Floats]:
-        function = functools.partial(_evaluate, theta, shift, targets)
-        cost, gradient = self._blocks.reduce(function, average).value
+        function = functools.partial(_evaluate, theta, shift, targets, loss)
+        cost, gradient = self.blocks.reduce(function, average).value
         return cost, gradient
+
+    def costs(
+        self, stack: Floats, shift: Floats | None, loss: Loss = SQUARED_ERROR, target: int = 0
+    ) -> Floats:
+        function = functools.partial(_costs, stack, shift, loss, target)
+        return self.blocks.reduce(function, average).value[0]
+
+
+class DaskData(DataWithRows):
+    source: DaskSource
+
+    def total_weight(self) -> Fraction:
+        return self.source.total_weight
+
+    def average(self, function: Callable[[DataInMemory], tuple[Any, ...]]) -> tuple[Any, ...]:
+        return self.source.blocks.reduce(function, average).value
+
+    def transformed(self, function: Callable[[DataInMemory], DataInMemory]) -> "DaskData":
+        source = DaskSource(self.source.blocks.transformed(function), self.source.threads)
+        return DaskData(source, self.columns._replace(k=source.k))
 
 
 def _on_cluster() -> bool:
     return hasattr(getattr(dask.base.get_scheduler(), "__self__", None), "scheduler_info")
 
 
-def _evaluate(theta: Floats, shift: Floats | None, targets: bool, block: Data) -> tuple[Any, ...]:
-    return block.source.evaluate(theta, shift, targets=targets)
+def _evaluate(
+    theta: Floats, shift: Floats | None, targets: bool, loss: Loss, block: Data
+) -> tuple[Any, ...]:
+    return block.source.evaluate(theta, shift, targets=targets, loss=loss)
+
+
+def _costs(stack: Floats, shift: Floats | None, loss: Loss, t: int, block: Data) -> tuple[Floats]:
+    return (block.source.costs(stack, shift, loss, t),)
 
 
 def _first_pass(block: Data) -> _FirstPass:

@@ -6,13 +6,15 @@ import numpy as np
 
 from fastgd._data.sources.in_memory import TARGETS_AT_ONCE, InMemory, Pass
 from fastgd._data.sources.reduction import Reduction
+from fastgd._kernels.batches import DenseRows, Shuffled
 from fastgd._kernels.fused import AnyWidth, ColumnMajor, FusedPass, Narrow, RowMajor
 from fastgd._kernels.gram import BAND, FullGram, GramData, NarrowGram, PartialGram
 from fastgd._kernels.small.rows import NO_WEIGHTS, TILE_ROWS, Rows, SmallGram
 from fastgd._kernels.statistics import mirror
+from fastgd._objective.loss import Loss
 from fastgd._runtime import timing
 from fastgd._runtime.buffers import padded, read_only, whole_registers
-from fastgd._runtime.target import LANES
+from fastgd._runtime.target import CACHE_LINE, LANES
 from fastgd._types import Floats, Numbers
 
 SMALL = 1 << 12  # numbers; for so few, a copy or a slower pass beats compiling another kernel
@@ -69,9 +71,16 @@ class Dense(InMemory):
         request.residuals[:] = written[:, : self.m]
         return sums
 
-    def compiled_pass(self, theta: Floats, shift: Floats | None) -> tuple[Reduction, float]:
-        request = Pass(theta, shift, self.y, weighted=True)
+    def compiled_pass(
+        self, theta: Floats, shift: Floats | None, loss: Loss
+    ) -> tuple[Reduction, float]:
+        request = Pass(theta, shift, self.y, weighted=True, loss=loss)
         return self._reduction(request, repeated=True), self.weight
+
+    def shuffled(self, order: Numbers, shift: Floats | None) -> Shuffled:
+        per_line = max(CACHE_LINE // max(abs(self.X.strides[1]), 1), 1)
+        rows = DenseRows(read_only(self.X), shift, per_line)
+        return Shuffled(rows, read_only(self.y), read_only(self.w), order, np.empty(0))
 
     def _reduction(self, request: Pass, *, repeated: bool = False) -> Reduction:
         theta, shift, y, weighted, residuals, _, loss = request

@@ -100,6 +100,24 @@ class Frame:
         starts = np.append(0, np.bincount(all_places, minlength=self.shape[1]).cumsum())
         return starts, np.concatenate(rows)[order], np.concatenate(values, dtype=float)[order]
 
+    def by_rows(self) -> tuple[Numbers, Numbers]:
+        """The places and values of each row's numbers, in order, and then of its categories' ones.
+
+        A baseline has a value of 0, at another level's place. Without categories, there are no
+        places.
+        """
+        count = len(self.numbers)
+        values = np.empty((len(self), count + len(self.categories)))
+        places = np.empty(values.shape if self.categories else 0, np.uint32)
+        for j, number in enumerate(np.argsort(self.places)):
+            np.concatenate(self.numbers[number], out=values[:, j])
+        if self.categories:
+            places[:, :count] = np.sort(self.places)
+        for j, (codes, own) in enumerate(self.categories, count):
+            values[:, j] = (own >= 0)[codes]
+            places[:, j] = np.where(own >= 0, own, own.max(initial=0))[codes]
+        return places, values
+
     def toarray(self) -> Numbers:
         """A copy as one array, in which the rows that are not ``complete`` are NaN."""
         dtypes = {chunks[0].dtype for chunks in self.numbers}

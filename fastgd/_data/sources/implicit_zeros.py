@@ -31,15 +31,20 @@ class WithImplicitZeros(InMemory):
     def fused(self, request: Pass) -> Floats:
         if request.shift is None or self.gapless.all():
             return self._fused(request)
-        later, shift = request.shift, None
-        if self.gapless.any():
-            shift = np.where(self.gapless, later, 0.0)
-            later = later - shift
+        shift, later = self._split(request.shift)
         theta = request.theta.copy()
         theta[:, 0] -= np.einsum("tj,j->t", theta[:, 1:], later)
         sums = self._fused(request._replace(theta=theta, shift=shift))
         sums[:, 2:] -= sums[:, 1:2] * later
         return sums
+
+    def _split(self, shift: Floats | None) -> tuple[Floats | None, Floats]:
+        """The part of a shift that applies as X is read, and the rest, which is empty if absent."""
+        if shift is None:
+            return None, np.empty(0)
+        if not self.gapless.any():
+            return None, shift
+        return np.where(self.gapless, shift, 0.0), np.where(self.gapless, 0.0, shift)
 
     def _as_sparse_columns(self, starts: Numbers, rows: Numbers, values: Numbers) -> SparseColumns:
         def residuals(theta: Floats, shift: Floats | None, t: int) -> Floats:

@@ -8,6 +8,7 @@ import numpy as np
 
 from fastgd._data.sources.source import Rows, Source
 from fastgd._data.sources.statistics import Statistics
+from fastgd._kernels.batches import Shuffled
 from fastgd._kernels.statistics import MEAN, MOMENT_ROWS, OFFSET, SHIFT, VARIANCE, centre
 from fastgd._objective.loss import SQUARED_ERROR, Loss
 from fastgd._runtime import timing
@@ -31,6 +32,12 @@ class Pass(NamedTuple):
 
 class InMemory(Source):
     """An (m, n) matrix X, read in place, with (k, m) targets ``y`` and weights ``w`` or None."""
+
+    complete: Numbers | None = None
+    """Which rows have all their values, if any were dropped. The others have no weight."""
+
+    copies_rows = False
+    """Whether `shuffled` makes a copy of the rows that it is asked for."""
 
     def __init__(self, X: Any, y: Numbers, w: Floats | None, threads: int | None) -> None:
         self.X, self.y, self.w = X, y, w
@@ -58,6 +65,14 @@ class InMemory(Source):
     @abc.abstractmethod
     def take(self, rows: Any, columns: slice = slice(None)) -> Numbers:
         """A piece of X as an array."""
+
+    @abc.abstractmethod
+    def shuffled(self, order: Numbers, shift: Floats | None) -> Shuffled:
+        """Those rows, for a kernel to read one at a time."""
+
+    def entries_in_a_row(self) -> float:
+        """How many numbers that kernel reads for a typical row."""
+        return self.n
 
     @abc.abstractmethod
     def first_nonfinite(self) -> tuple[int, int, float] | None:
@@ -143,17 +158,18 @@ class InMemory(Source):
         w = None if self.w is None else self.w[rows]
         return type(self)(self.X[rows], self.y[:, rows], w, self.threads)
 
-    def with_weights(self, w: Floats) -> Self:
-        """A source of the same rows with other weights."""
-        source = type(self)(self.X, self.y, w, self.threads)
+    def with_weights(self, w: Floats, y: Numbers | None = None) -> Self:
+        """A source of the same rows with other weights, and perhaps other targets."""
+        source = type(self)(self.X, self.y if y is None else y, w, self.threads)
         source.precision = self.precision
         return source
 
-    def costs(self, stack: Floats, shift: Floats | None) -> Floats:
-        y = np.broadcast_to(self.y, (len(stack), self.m))
-        return (
-            self.fused(Pass(stack, shift, y, weighted=True, gradient=False))[:, 0] / self.weight / 2
-        )
+    def costs(
+        self, stack: Floats, shift: Floats | None, loss: Loss = SQUARED_ERROR, target: int = 0
+    ) -> Floats:
+        y = np.broadcast_to(self.y[target], (len(stack), self.m))
+        request = Pass(stack, shift, y, weighted=True, gradient=False, loss=loss)
+        return self.fused(request)[:, 0] / self.weight / 2
 
     def sample(self, rows: slice) -> Rows:
         return Rows(self.take(rows), self.y[:, rows], None if self.w is None else self.w[rows])
@@ -165,13 +181,18 @@ class InMemory(Source):
         return column.statistics(True).starts_with_ones()
 
     def evaluate(
-        self, theta: Floats, shift: Floats | None, *, targets: bool = True
+        self,
+        theta: Floats,
+        shift: Floats | None,
+        *,
+        targets: bool = True,
+        loss: Loss = SQUARED_ERROR,
     ) -> tuple[Floats, Floats]:
-        sums = self.fused(Pass(theta, shift, self.y if targets else None, weighted=True))
+        sums = self.fused(Pass(theta, shift, self.y if targets else None, weighted=True, loss=loss))
         return cost_and_gradient(sums, self.weight)
 
-    def cost(self, theta: Floats) -> Floats:
-        sums = self.fused(Pass(theta, None, self.y, weighted=True, gradient=False))
+    def cost(self, theta: Floats, loss: Loss = SQUARED_ERROR) -> Floats:
+        sums = self.fused(Pass(theta, None, self.y, weighted=True, gradient=False, loss=loss))
         return sums[:, 0] / self.weight / 2
 
     def predict(self, theta: Floats, shift: Floats | None = None) -> tuple[Floats, bool]:

@@ -9,6 +9,7 @@ import numpy as np
 from fastgd._data.sources.dense import Dense
 from fastgd._data.sources.source import Source
 from fastgd._data.sources.statistics import Statistics, split_sum
+from fastgd._objective.loss import SQUARED_ERROR, Loss
 from fastgd._runtime import memory, timing
 from fastgd._types import EPS, Floats, Numbers
 
@@ -81,12 +82,21 @@ class RFactor(Source):
         columns = Dense(X.T, np.empty((0, self.n)), None, self.threads)
         return statistics._replace(covariance=columns.kernel_matrix(None, None), start=1)
 
-    def costs(self, stack: Floats, shift: Floats | None) -> Floats:
-        return self.evaluate(stack, shift)[0]
+    def costs(
+        self, stack: Floats, shift: Floats | None, loss: Loss = SQUARED_ERROR, target: int = 0
+    ) -> Floats:
+        alone = self if self.k == 1 else self.select([target], range(self.n))
+        return alone.evaluate(stack, shift, loss=loss)[0]
 
     def evaluate(
-        self, theta: Floats, shift: Floats | None, *, targets: bool = True
+        self,
+        theta: Floats,
+        shift: Floats | None,
+        *,
+        targets: bool = True,
+        loss: Loss = SQUARED_ERROR,
     ) -> tuple[Floats, Floats]:
+        assert loss == SQUARED_ERROR
         k, slopes = self.k, theta[:, 1:]
         high, low = self.mean
         X = self.rows[:, k:]

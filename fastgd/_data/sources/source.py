@@ -5,10 +5,9 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
-import numpy as np
-
 from fastgd._data.sources.reduction import Reduction
 from fastgd._data.sources.statistics import Statistics
+from fastgd._objective.loss import SQUARED_ERROR, Loss
 from fastgd._types import Floats, Numbers
 
 
@@ -102,17 +101,24 @@ class Source(abc.ABC):
 
     @abc.abstractmethod
     def evaluate(
-        self, theta: Floats, shift: Floats | None, *, targets: bool = True
+        self,
+        theta: Floats,
+        shift: Floats | None,
+        *,
+        targets: bool = True,
+        loss: Loss = SQUARED_ERROR,
     ) -> tuple[Floats, Floats]:
         """The mean loss and its gradient. Without ``targets`` y is 0, so the gradient is H θ."""
 
-    def cost(self, theta: Floats) -> Floats:
+    def cost(self, theta: Floats, loss: Loss = SQUARED_ERROR) -> Floats:
         """The mean loss alone, with no shift."""
-        return self.evaluate(theta, None)[0]
+        return self.evaluate(theta, None, loss=loss)[0]
 
-    def costs(self, stack: Floats, shift: Floats | None) -> Floats:
-        """The mean loss of the only target, at each of a stack of parameters."""
-        return np.concatenate([self.evaluate(theta[None], shift)[0] for theta in stack])
+    @abc.abstractmethod
+    def costs(
+        self, stack: Floats, shift: Floats | None, loss: Loss = SQUARED_ERROR, target: int = 0
+    ) -> Floats:
+        """One target's mean loss at each of a stack of parameters, from one pass."""
 
     def starts_with_ones(self) -> bool:
         """Whether X's first column is all ones."""
@@ -137,7 +143,9 @@ class Source(abc.ABC):
         """The mean products of ``X - centre``, multiplied in float32. They may overflow."""
         return None
 
-    def compiled_pass(self, theta: Floats, shift: Floats | None) -> tuple[Reduction, float] | None:
+    def compiled_pass(
+        self, theta: Floats, shift: Floats | None, loss: Loss
+    ) -> tuple[Reduction, float] | None:
         """The fused pass as a job that a compiled loop can repeat, and the total weight.
 
         The job holds ``theta`` itself, and so follows changes to it.

@@ -9,12 +9,15 @@ from fastgd._data.sources.implicit_zeros import WithImplicitZeros
 from fastgd._data.sources.in_memory import Pass
 from fastgd._data.sources.reduction import Reduction
 from fastgd._data.sources.source import SparseColumns
+from fastgd._kernels.batches import Shuffled, SparseRows
 from fastgd._kernels.sparse import SPARE_ROWS, SparseData, SparseGram, SparsePass
+from fastgd._objective.loss import Loss
 from fastgd._runtime import timing
 from fastgd._runtime.buffers import read_only, whole_registers
 from fastgd._types import Floats, Numbers
 
 _SUMS_SHARE = 0.02  # the share of X's size that the blocks' sums may fill
+_GLANCE = 50  # rows, which share no column unless one has next to no gaps
 _NO_RESIDUALS = np.empty((0, 0))
 
 
@@ -29,7 +32,9 @@ class Sparse(WithImplicitZeros):
     @functools.cached_property
     def gapless(self) -> Numbers:  # type: ignore[override]
         starts, columns = self.X.indptr, self.X.indices
-        sample = (columns[starts[i] : starts[i + 1]] for i in range(0, self.m, self.m // 8 + 1))
+        sample = (
+            columns[starts[i] : starts[i + 1]] for i in range(0, self.m, self.m // _GLANCE + 1)
+        )
         counts = np.zeros(self.n, int)
         if set.intersection(*(set(row.tolist()) for row in sample)):  # else there are none
             for piece in np.array_split(columns[: self.X.nnz], 64):  # bincount copies its input
@@ -62,10 +67,21 @@ class Sparse(WithImplicitZeros):
             memory=self.nbytes * _SUMS_SHARE,
         )
 
-    def compiled_pass(self, theta: Floats, shift: Floats | None) -> tuple[Reduction, float] | None:
+    def compiled_pass(
+        self, theta: Floats, shift: Floats | None, loss: Loss
+    ) -> tuple[Reduction, float] | None:
         if shift is not None:
             return None
-        return self._reduction(Pass(theta, None, self.y, weighted=True)), self.weight
+        return self._reduction(Pass(theta, None, self.y, weighted=True, loss=loss)), self.weight
+
+    def shuffled(self, order: Numbers, shift: Floats | None) -> Shuffled:
+        shift, centre = self._split(shift)
+        starts, columns, values, y, w, shift = self._data(self.y, self.w, shift)
+        assert y is not None
+        return Shuffled(SparseRows(starts, columns, values, shift), y, w, order, centre)
+
+    def entries_in_a_row(self) -> float:
+        return self.X.nnz / self.m
 
     def _fused(self, request: Pass) -> Floats:
         return self._reduction(request).run(self.threads)

@@ -14,6 +14,7 @@ from fastgd._data.sources.in_memory import TARGETS_AT_ONCE, Pass
 from fastgd._data.sources.reduction import Reduction
 from fastgd._data.sources.source import SparseColumns
 from fastgd._data.sources.statistics import Statistics
+from fastgd._kernels.batches import DenseRows, Shuffled, SparseRows
 from fastgd._kernels.gram import BAND
 from fastgd._kernels.table import (
     GROUP,
@@ -46,6 +47,7 @@ class Table(WithImplicitZeros):
     """Data in a `Frame`. See ``_kernels/table.py`` for its slots."""
 
     X: Frame
+    copies_rows = True
 
     def __init__(self, X: Frame, y: Numbers, w: Floats | None, threads: int | None) -> None:
         super().__init__(X, y, w, threads)
@@ -90,6 +92,22 @@ class Table(WithImplicitZeros):
         if part.complete is not None:
             array[~part.complete_rows()] = 0
         return array[:, columns]
+
+    def shuffled(self, order: Numbers, shift: Floats | None) -> Shuffled:
+        columns, values = self.X[order].by_rows()
+        y = read_only(np.array(self.y[:, order], float, order="C"))
+        w = None if self._given_weights is None else read_only(self._given_weights[order])
+        rows: DenseRows | SparseRows
+        if self.X.categories:
+            shift, centre = self._split(shift)
+            starts = np.arange(0, values.size + 1, values.shape[1], dtype=np.uint32)
+            rows = SparseRows(*map(read_only, (starts, columns.ravel(), values.ravel(), shift)))
+        else:
+            rows, centre = DenseRows(read_only(values), shift, self.n), np.empty(0)
+        return Shuffled(rows, y, w, np.arange(len(order)), centre)
+
+    def entries_in_a_row(self) -> float:
+        return len(self.X.numbers) + len(self.X.categories)
 
     def of_columns(self, columns: Numbers) -> "Table":
         return type(self)(self.X.of_columns(columns), self.y[:1], self._given_weights, self.threads)
@@ -247,7 +265,8 @@ class TableWithGaps(Table):
         self._searched = True
         return sums
 
-    def _complete(self) -> Numbers:
+    @property
+    def complete(self) -> Numbers:  # type: ignore[override]
         if not self._searched:
             self.fused(Pass(np.zeros((1, 1 + self.n)), None, None, gradient=False))
         assert self.X.complete is not None
@@ -255,7 +274,7 @@ class TableWithGaps(Table):
 
     @functools.cached_property
     def w(self) -> Floats:  # type: ignore[override]
-        return self._complete() * (1.0 if self._given_weights is None else self._given_weights)
+        return self.complete * (1.0 if self._given_weights is None else self._given_weights)
 
     @functools.cached_property
     def weight(self) -> float:
@@ -263,7 +282,7 @@ class TableWithGaps(Table):
 
     @property
     def dropped_rows(self) -> int:  # type: ignore[override]
-        return self.m - int(np.count_nonzero(self._complete()))
+        return self.m - int(np.count_nonzero(self.complete))
 
     def rows_with_weight(self) -> int:
         if self._given_weights is None:

@@ -8,7 +8,7 @@ from fastgd._kernels.small.fit import ADDED, NO_INTERCEPT, ONES_COLUMN, VECTORS
 from fastgd._kernels.statistics import evaluate_constant_model, fill_scaling
 from fastgd._kernels.stopping import StoppingRule
 from fastgd._kernels.symmetric import SmallSymmetric
-from fastgd._kernels.update import GradientStep
+from fastgd._kernels.update import PLAIN, GradientStep, Momentum
 from fastgd._objective.objective import Point
 from fastgd._objective.penalty import Penalty
 from fastgd._objective.scaling import Scaling
@@ -22,16 +22,17 @@ _HUGE = 1e280  # a start that costs more is left for the general path to judge
 _MEAN, _SHIFTED_MEAN, _VARIANCE, _RATES, _ZERO, _ZERO_GRADIENT, _NUMBERS, _STATE = range(
     VECTORS, VECTORS + 8
 )
-_REFERENCE, _COST_AT_ZERO = range(2)  # among the numbers
+_REFERENCE, _COST_AT_ZERO, _CEILING = range(3)  # among the numbers
 
 # The rows of the state, which each step changes.
-_THETA, _COST, _GRADIENT, _MOVE, _PRODUCT, _STATE_ROWS = range(6)
+_THETA, _COST, _GRADIENT, _MOVE, _PRODUCT, _VELOCITY, _STATE_ROWS = range(7)
 
 _fill_scaling = inlined(fill_scaling)
 _evaluate_constant_model = inlined(evaluate_constant_model)
 _take_steps = inlined(take_steps)
 _evaluate = method("evaluate")
 _oracle = method("oracle")
+_penalty_value = method("value")
 
 
 class Descent(NamedTuple):
@@ -45,6 +46,8 @@ class Descent(NamedTuple):
     stop_on_rise: int
     standardize: int
     start: Floats  # the caller's theta0, or empty for zeros
+    schedule: Floats | None = None
+    momentum: Momentum = PLAIN
 
     def oracle(
         self, zero: Point, scaling: Scaling, gram: Floats, work: Floats, state: Floats
@@ -125,6 +128,7 @@ def _run(
     """Descend from ``theta``, and leave the end there. Return the loop's status and the steps."""
     scaling, rates, zero, reference = _constants(work, n, intercept)
     oracle = _oracle(solver, zero, scaling, gram, work, state)
+    penalty = Penalty(solver.l2, 0.0, None)
     point = Point(
         view(state, _THETA, 0, (1, 1 + n)),
         view(state, _COST, 0, (1,)),
@@ -132,9 +136,14 @@ def _run(
     )
     for j in range(1 + n):
         state[_THETA, j] = theta[j]
+        state[_VELOCITY, j] = 0.0
     if not (_evaluate(oracle, None, point) and point.cost[0] < _HUGE):
         return NEEDS_PASS, 0
 
+    ceiling = view(work, _NUMBERS, _CEILING, (len(solver.momentum),))  # empty without momentum
+    work[_NUMBERS, _CEILING] = point.cost[0]
+    for j in range(n):
+        work[_NUMBERS, _CEILING] += _penalty_value(penalty, theta[1 + j], j)
     stopping_rule = StoppingRule(
         solver.stop_on_convergence != 0,
         solver.stop_on_rise != 0,
@@ -142,14 +151,17 @@ def _run(
         reference,
         zero.cost,
         scaling,
+        ceiling,
     )
     record = Record(0, view(history, 0, 0, (len(history), 1)), 0, view(work, 0, 0, (0, 0, 0)))
     status, steps = _take_steps(
         None,
         oracle,
-        GradientStep(rates),
+        GradientStep(
+            rates, solver.schedule, solver.momentum, view(state, _VELOCITY, 0, (1, 1 + n))
+        ),
         stopping_rule,
-        Penalty(solver.l2, 0.0, None),
+        penalty,
         record,
         point,
         0,
