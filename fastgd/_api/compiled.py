@@ -20,6 +20,7 @@ from fastgd._kernels.loop import CONVERGED, PAUSED
 from fastgd._kernels.small.descent import Descent
 from fastgd._kernels.small.fit import ADDED, AUTO, NO_INTERCEPT, work_shape
 from fastgd._kernels.small.solution import Solution
+from fastgd._kernels.update import Plain
 from fastgd._runtime import hosts
 from fastgd._runtime.hosts import callable_by_hosts, objmode
 from fastgd._runtime.timing import SMALL_STEPS, is_small
@@ -66,7 +67,7 @@ def _compile_fit(
     solving = hosts.is_none(alpha)
     to_converge = solving or hosts.is_none(iters) or not hosts.is_none(tol)
     has_start, has_weights = not hosts.is_none(theta0), not hosts.is_none(sample_weight)
-    fit_rows = compiled_fit(solving)
+    fit_rows = compiled_fit(None if solving else Plain, False)
 
     def compiled(
         X: Any,
@@ -106,7 +107,8 @@ def _compile_fit(
                 solver = Solution(intercept, float(l2), np.full(n if precision else 0, precision))
             else:
                 flags = int(to_converge), int(stop_on_rise), int(standardize != 0)
-                solver = Descent(intercept, float(l2), _number_or(alpha, 0.0), goal, *flags, start)
+                rate = _number_or(alpha, 0.0)
+                solver = Descent(intercept, float(l2), rate, goal, *flags, start, None, Plain())
             status, steps, cost, kind = fit_rows(matrix, targets, w, solver, work, theta, history)
             if status == CONVERGED or (status == PAUSED and not to_converge):
                 costs = history[1:] if steps == len(history) - 1 else history[1 : 1 + steps].copy()

@@ -2,25 +2,35 @@
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 if TYPE_CHECKING:
     from fastgd._api.result import FitResult
 
 
 class DivergenceError(ArithmeticError):
-    """A step raised the cost, because the learning rate is too large for this data.
+    """The cost rose, because the learning rate is too large for this data.
 
     Attributes
     ----------
     limit : float
-        The largest stable rate.
+        The largest stable rate at this momentum, for steps on all the rows.
     result : FitResult
         The run up to and including that step.
     """
 
     def __init__(self, limit: float, result: "FitResult", standardized: bool = False) -> None:
+        alpha, fitted = np.max(result.alpha), result._objective
+        if fitted and fitted.batch_size:
+            cause = (
+                f"alpha={alpha:.4g} is too large for batches of {fitted.batch_size:,}, which need "
+                f"a smaller rate than all the rows do (at most {limit:.4g})"
+            )
+        else:
+            cause = f"alpha={alpha:.4g} is above {limit:.4g}, the largest stable rate for this data"
         super().__init__(
-            f"the cost rose at step {result.n_iter}: alpha={result.alpha:.4g} is above "
-            f"{limit:.4g}, the largest stable rate for this data. Try alpha={limit / 2:.2g}, "
+            f"the cost rose at step {result.n_iter}: {cause}. Try "
+            f"alpha={suggested_rate(limit, result):.2g}, "
             f"{'' if standardized else 'put the columns on one scale with standardize=True, '}"
             "or leave alpha out to get the least-squares solution."
         )
@@ -28,6 +38,18 @@ class DivergenceError(ArithmeticError):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.limit, self.result, self._standardized)
+
+
+def suggested_rate(limit: float, result: "FitResult") -> float:
+    """A rate to try after a divergence.
+
+    A batch's Hessian has a norm of about L plus the whole Hessian's trace over the batch's size.
+    """
+    fitted = result._objective
+    if not (fitted and fitted.batch_size):
+        return limit / 2
+    noise = len(result.theta) / fitted.batch_size / (1 - fitted.momentum)  # at most, over L
+    return min(limit / 2 / (1 + noise), float(np.max(result.alpha)) / 3)
 
 
 class ConvergenceWarning(UserWarning):

@@ -5,16 +5,26 @@ import warnings
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fastgd._api import small
 from fastgd._api.errors import ConvergenceWarning, DivergenceError
-from fastgd._api.options import read_objective, read_run_options, read_threads, read_wanted
-from fastgd._api.result import FitResult, FittedObjective, described
+from fastgd._api.options import (
+    check_together,
+    read_objective,
+    read_run_options,
+    read_schedule,
+    read_stepping,
+    read_threads,
+    read_wanted,
+)
+from fastgd._api.result import FitResult, FittedOptions, described
 from fastgd._data.dataset import Data, Wanted
 from fastgd._data.opening import are_small_arrays, open_data
 from fastgd._objective.objective import Objective
 from fastgd._solvers import planner
 from fastgd._solvers.descent import descend
+from fastgd._solvers.huber.solution import solve_huber
 from fastgd._solvers.options import Callback, RunOptions
 from fastgd._solvers.small import Solver, choose_solver
 from fastgd._solvers.solution import solve
@@ -25,7 +35,7 @@ from fastgd._types import PerTarget
 def fit(
     X: Any,
     y: Any,
-    alpha: float | None = None,
+    alpha: float | ArrayLike | None = None,
     iters: float | None = None,
     *,
     theta0: Any = None,
@@ -35,6 +45,11 @@ def fit(
     l2: float = 0.0,
     l1: float = 0.0,
     scale_penalty: bool = False,
+    huber: float | Literal["auto"] | None = None,
+    momentum: float = 0.0,
+    nesterov: bool = False,
+    batch_size: int | None = None,
+    seed: int = 0,
     sample_weight: Any = None,
     missing: Literal["raise", "drop"] = "raise",
     on_divergence: Literal["raise", "continue"] = "raise",
@@ -60,11 +75,13 @@ def fit(
         It may be a memory map, or a Dask array or DataFrame. A table's text or categorical column
         stands for a 0/1 column for each of its levels but the first.
     y : array or table of shape (m,), or (m, k) for k targets
-    alpha : float, optional
-        The learning rate. (In scikit-learn this name is the penalty, which here is ``l2``.)
+    alpha : float or 1-D array, optional
+        The learning rate, or a rate for each step. (In scikit-learn this name is the penalty, which
+        here is ``l2``.)
     iters : int, optional
         With ``alpha`` and no ``tol``, exactly this many steps. Otherwise a cap, which is
-        100,000 by default, or 10,000 without ``alpha``.
+        100,000 by default, or 10,000 without ``alpha``. With a rate for each step, it is their
+        number by default.
     theta0 : array, optional
         The start, laid out as ``theta``. Zero by default.
     fit_intercept : "auto" or bool
@@ -87,6 +104,19 @@ def fit(
     scale_penalty : bool
         Penalise the slopes of z-scored columns, as after ``StandardScaler``. Results stay in X's
         units.
+    huber : float or "auto", optional
+        Use Huber's loss, which is r² / 2 up to this size of residual and linear beyond it, so that
+        outliers in y count for less. Without ``alpha``, "auto" fits the threshold too, as 1.35
+        times the scale of the residuals.
+    momentum : float
+    nesterov : bool
+        As in ``torch.optim.SGD``: ``v ← momentum v + ∇J``, and then ``θ ← θ − alpha v``, or
+        Nesterov's ``θ ← θ − alpha (∇J + momentum v)``.
+    batch_size : int, optional
+    seed : int
+        Take each step on one batch of rows. Each epoch cuts the next ``permutation(m)`` of
+        ``np.random.default_rng(seed)`` into batches. ``cost_history`` then holds each batch's J
+        before its step, and ``tol`` is tested once an epoch.
     sample_weight : array of shape (m,), optional
     missing : "raise" or "drop"
         "drop" leaves out each row with a NaN or a null in X, y or the weights. The result counts
@@ -115,7 +145,7 @@ def fit(
     Raises
     ------
     DivergenceError
-        If a step raises the cost, because ``alpha`` is above the largest stable rate.
+        If the cost rises because ``alpha`` is too large.
 
     Warns
     -----
@@ -129,17 +159,24 @@ def fit(
     >>> fit([1, 2, 3], [3, 5, 7]).theta.round(4)
     array([1., 2.])
     """
-    given = (
+    schedule = None
+    if type(alpha) is np.ndarray and alpha.ndim:  # set aside, so that the rest can be remembered
+        schedule, alpha, iters = read_schedule(alpha, iters)
+    given: tuple[Any, ...] = (
         fit_intercept, l2, l1, scale_penalty, standardize, theta0, missing, threads,
+        huber, momentum, nesterov, batch_size, seed,
         alpha, iters, tol, on_divergence, record_every, callback, progress, method,
     )  # fmt: skip
     read = _read_again if _IMMUTABLE.issuperset(map(type, given)) else _read
     objective, options, solver, wanted, threads = read(*given)
+    if schedule is not None:
+        options = RunOptions(*options[:-1], schedule)
+        solver = solver and choose_solver(objective, options, theta0)
     if solver and sample_weight is None and not wanted.drop_missing and are_small_arrays(X, y):
         if result := small.fit_arrays(X, y, solver, options):
             return result
         solver = None  # it would decline again
-    data = planner.read(open_data(X, y, sample_weight, threads, wanted), options.method)
+    data = planner.read_for_fit(open_data(X, y, sample_weight, threads, wanted), objective, options)
     if solver and (result := small.fit_small_data(data, solver, options)):
         return result
     return fit_data(data, objective, options, theta0)
@@ -154,10 +191,17 @@ def _read(
     theta0: Any,
     missing: Any,
     threads: Any,
+    huber: Any,
+    momentum: Any,
+    nesterov: Any,
+    batch_size: Any,
+    seed: Any,
     *run_options: Any,
 ) -> tuple[Objective, RunOptions, Solver | None, Wanted, int | None]:
-    objective = read_objective(fit_intercept, l2, standardize, l1, scale_penalty)
-    options = read_run_options(*run_options)
+    objective = read_objective(fit_intercept, l2, standardize, l1, scale_penalty, huber)
+    stepping = read_stepping(momentum, nesterov, batch_size, seed)
+    options = read_run_options(*run_options, stepping=stepping)  # type: ignore[misc]
+    check_together(objective, options)
     solver = choose_solver(objective, options, theta0)
     return objective, options, solver, read_wanted(objective, missing), read_threads(threads)
 
@@ -169,9 +213,9 @@ _IMMUTABLE = frozenset({type(None), bool, int, float, np.float64, str})
 
 def fit_data(data: Data, objective: Objective, options: RunOptions, theta0: Any) -> FitResult[Any]:
     """The rest of a fit. Any warning points at the caller of the function that calls this."""
-    solver = solve if options.alpha is None else descend
+    solver: Any = descend if options.alpha else solve_huber if objective.huber else solve
     run = solver(data, objective, options, theta0)
-    result = as_result(run, objective, options.alpha)
+    result = as_result(run, objective, options)
     if run.limit is not None:
         raise DivergenceError(run.limit, result, objective.standardize)
     if options.tol is not None and not (run.converged or run.stopped):
@@ -180,11 +224,14 @@ def fit_data(data: Data, objective: Objective, options: RunOptions, theta0: Any)
     return result
 
 
-def as_result(run: Run, objective: Objective, alpha: float | None) -> FitResult[Any]:
+def as_result(run: Run, objective: Objective, options: RunOptions) -> FitResult[Any]:
     problem = run.problem
     layout = problem.layout
     coef, intercept = layout.split(run.theta)
     l2, l1, _ = objective.penalty
+    huber: Any = objective.huber
+    if run.thresholds is not None and huber == "auto":
+        huber = run.thresholds.item() if layout.flat else tuple(run.thresholds.tolist())
     return FitResult(
         theta=run.theta,
         coef=coef,
@@ -193,19 +240,27 @@ def as_result(run: Run, objective: Objective, alpha: float | None) -> FitResult[
         cost_history=run.history[:, 0] if layout.flat else run.history,
         n_iter=len(run.history),
         converged=run.converged,
-        alpha=alpha,
+        alpha=options.given_alpha,
         method=run.method,
         path=run.path,
         path_steps=run.path_steps,
         **described(problem.data),
-        _objective=FittedObjective(
-            layout.intercept, l2, problem.source.weighted, l1, objective.scale_penalty
+        _objective=FittedOptions(
+            layout.intercept,
+            l2,
+            problem.source.weighted,
+            l1,
+            objective.scale_penalty,
+            huber,
+            *options.stepping[:3],
         ),
     )
 
 
 def _shortfall(result: FitResult, options: RunOptions, standardized: bool) -> str:
-    if result.alpha is not None:
+    if options.stepping.batch_size:
+        remedy = "Batches settle only if the rate falls. Pass iters without tol, for so many steps."
+    elif result.alpha is not None:
         scaling = "" if standardized else "pass standardize=True, "
         remedy = f"Raise iters, {scaling}or leave alpha out to get the solution."
     elif result.n_iter == options.iters:

@@ -3,7 +3,7 @@
 import math
 from typing import Any, Literal, NamedTuple
 
-from fastgd._api.options import read_objective, read_threads, read_wanted
+from fastgd._api.options import read_objective, read_stepping, read_threads, read_wanted
 from fastgd._data.conversion.matrices import NO_TARGETS
 from fastgd._data.opening import open_data
 from fastgd._solvers import planner
@@ -17,11 +17,12 @@ class LearningRate(NamedTuple):
     Attributes
     ----------
     limit : float
-        2 / L. Any larger rate diverges.
+        Any larger rate diverges. It is 2 / L, or 2 (1 + μ) / L with momentum μ, and that over
+        1 + 2μ with Nesterov's.
     safe : float
-        1 / L. No parameter direction overshoots.
+        Half of that. Without momentum, no parameter direction then overshoots.
     condition : float
-        L over the smallest eigenvalue: at the safe rate, about the number of steps in which
+        L over the smallest eigenvalue: at the rate 1 / L, about the number of steps in which
         the error falls by a factor of e. It is infinite if the minimum is not unique. With
         more than 600 columns it may be an estimate, and is never too large.
     """
@@ -39,11 +40,16 @@ def learning_rate(
     l2: float = 0.0,
     l1: float = 0.0,
     scale_penalty: bool = False,
+    huber: float | None = None,
+    momentum: float = 0.0,
+    nesterov: bool = False,
     sample_weight: Any = None,
     missing: Literal["raise", "drop"] = "raise",
     threads: int | None = None,
 ) -> LearningRate:
     """Return the learning rates that suit ``X``, for the same options of `fit`.
+
+    ``l1`` and ``huber`` add no curvature, so they do not change the answer.
 
     Examples
     --------
@@ -52,10 +58,11 @@ def learning_rate(
     >>> round(learning_rate([1000, 2000, 3000], standardize=True).safe, 4)
     1.0
     """
-    objective = read_objective(fit_intercept, l2, standardize, l1, scale_penalty)
+    objective = read_objective(fit_intercept, l2, standardize, l1, scale_penalty, huber)
+    objective, stepping = objective._replace(huber=None), read_stepping(momentum, nesterov)
     wanted = read_wanted(objective, missing)
     data = planner.read(open_data(X, NO_TARGETS, sample_weight, read_threads(threads), wanted))
     problem = Problem(data, objective, full=planner.eigenvalues_by_matrix(data.source, both=True))
     least, most = extreme_eigenvalues(problem)
-    safe = 1 / most if most > 0 else math.inf
-    return LearningRate(2 * safe, safe, max(most / least, 1.0) if least > 0 else math.inf)
+    limit = stepping.stable_limit(most) if most > 0 else math.inf
+    return LearningRate(limit, limit / 2, max(most / least, 1.0) if least > 0 else math.inf)

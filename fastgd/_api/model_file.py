@@ -15,9 +15,9 @@ _KIND = "fastgd model"
 _VERSION = 1
 
 # The entries of the result's pickled state. In the file, their names have no leading underscore.
-_ARRAYS = ("theta", "coef", "intercept", "cost", "cost_history", "path", "path_steps")
+_ARRAYS = ("theta", "coef", "intercept", "cost", "cost_history", "path", "path_steps", "alpha")
 _PLAIN = (
-    *("feature_names", "_target_names", "n_iter", "converged", "alpha", "method", "dropped_rows"),
+    *("feature_names", "_target_names", "n_iter", "converged", "method", "dropped_rows"),
     *("_objective", "_coding"),
 )
 

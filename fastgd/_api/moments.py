@@ -4,13 +4,16 @@ from fractions import Fraction
 from typing import Any, Literal, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fastgd._api.coding import restored_categories, stored_categories
 from fastgd._api.fit import fit_data
 from fastgd._api.options import (
+    check_together,
     read_missing,
     read_objective,
     read_run_options,
+    read_stepping,
     read_threads,
     read_wanted,
 )
@@ -23,6 +26,7 @@ from fastgd._data.opening import open_data
 from fastgd._data.pieces import Part, length
 from fastgd._data.sources.r_factor import RFactor
 from fastgd._runtime import memory
+from fastgd._solvers import planner
 from fastgd._solvers.options import Callback
 from fastgd._types import PerTarget
 
@@ -84,7 +88,7 @@ class Moments(Accumulated):
 
     def fit(
         self,
-        alpha: float | None = None,
+        alpha: float | ArrayLike | None = None,
         iters: float | None = None,
         *,
         theta0: Any = None,
@@ -94,6 +98,11 @@ class Moments(Accumulated):
         l2: float = 0.0,
         l1: float = 0.0,
         scale_penalty: bool = False,
+        huber: float | Literal["auto"] | None = None,
+        momentum: float = 0.0,
+        nesterov: bool = False,
+        batch_size: int | None = None,
+        seed: int = 0,
         on_divergence: Literal["raise", "continue"] = "raise",
         record_every: int | None = None,
         callback: Callback | None = None,
@@ -101,12 +110,18 @@ class Moments(Accumulated):
         method: Literal["auto", "fused", "gram", "krylov"] = "auto",
         threads: int | None = None,
     ) -> FitResult[PerTarget]:
-        """`fastgd.fit` on the rows so far. More can be added afterwards."""
-        objective = read_objective(fit_intercept, l2, standardize, l1, scale_penalty)
+        """`fastgd.fit` on the rows so far. More can be added afterwards.
+
+        ``huber`` and ``batch_size`` need the rows themselves, and so are errors.
+        """
+        objective = read_objective(fit_intercept, l2, standardize, l1, scale_penalty, huber)
+        stepping = read_stepping(momentum, nesterov, batch_size, seed)
         options = read_run_options(
-            alpha, iters, tol, on_divergence, record_every, callback, progress, method
+            alpha, iters, tol, on_divergence, record_every, callback, progress, method, stepping
         )
-        data = self._accumulator.data(read_threads(threads), read_wanted(objective, "raise"))
+        check_together(objective, options)
+        given = open_data(self, None, None, read_threads(threads), read_wanted(objective, "raise"))
+        data = planner.read_for_fit(given, objective, options)
         return fit_data(data, objective, options, theta0)
 
     def __add__(self, other: "Moments") -> "Moments":

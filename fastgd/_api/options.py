@@ -5,17 +5,25 @@ from typing import Any
 
 import numpy as np
 
+from fastgd._data.conversion.arrays import as_numbers
 from fastgd._data.dataset import Wanted
 from fastgd._objective.objective import Objective
 from fastgd._objective.penalty import Penalty
-from fastgd._solvers.options import DEFAULT_TOL, RunOptions
+from fastgd._solvers.options import DEFAULT_TOL, RunOptions, Stepping
+from fastgd._types import Floats
 
 DESCENT_CAP = 100_000  # steps, when the caller gives no number
 _SOLVER_CAP = 10_000  # the same without alpha, where each step goes much further
+_TEXTBOOK = Stepping()
 
 
 def read_objective(
-    fit_intercept: Any, l2: Any, standardize: Any = False, l1: Any = 0.0, scale_penalty: Any = False
+    fit_intercept: Any,
+    l2: Any,
+    standardize: Any = False,
+    l1: Any = 0.0,
+    scale_penalty: Any = False,
+    huber: Any = None,
 ) -> Objective:
     if isinstance(fit_intercept, str) and fit_intercept == "auto":
         intercept = None
@@ -23,7 +31,22 @@ def read_objective(
         intercept = _flag("fit_intercept", fit_intercept, "'auto', True or False")
     penalty = Penalty(read_real("l2", l2, zero=True), read_real("l1", l1, zero=True))
     scaled = _flag("scale_penalty", scale_penalty)
-    return Objective(penalty, intercept, _flag("standardize", standardize), scaled)
+    if isinstance(huber, str):
+        if huber != "auto":
+            raise ValueError(f"huber must be a number in y's units or 'auto', not {huber!r}.")
+    elif huber is not None:
+        huber = read_real("huber", huber, hint=" Leave it out for squared error.")
+    return Objective(penalty, intercept, _flag("standardize", standardize), scaled, huber)
+
+
+def read_stepping(momentum: Any, nesterov: Any, batch_size: Any = None, seed: Any = 0) -> Stepping:
+    if (momentum := read_real("momentum", momentum, zero=True)) >= 1:
+        raise ValueError(f"momentum must be less than 1, such as 0.9, not {momentum}.")
+    if (nesterov := _flag("nesterov", nesterov)) and not momentum:
+        raise ValueError("nesterov is a kind of momentum. Pass momentum too, such as 0.9.")
+    size = 0 if batch_size is None else read_count("batch_size", batch_size, least=1)
+    read_count("seed", seed, least=0)
+    return Stepping(momentum, nesterov, size, int(seed) if size else 0)
 
 
 def read_run_options(
@@ -35,8 +58,12 @@ def read_run_options(
     callback: Any = None,
     progress: Any = False,
     method: Any = "auto",
+    stepping: Stepping = _TEXTBOOK,
 ) -> RunOptions:
-    if alpha is not None:
+    schedule = None
+    if type(alpha) is not float and np.ndim(alpha):
+        schedule, alpha, iters = read_schedule(alpha, iters)
+    elif alpha is not None:
         alpha = read_real("alpha", alpha, hint=" Leave it out to get the least-squares solution.")
     if tol is not None:
         tol = read_real("tol", tol, zero=True)
@@ -55,7 +82,65 @@ def read_run_options(
         callback,
         _flag("progress", progress),
         read_choice("method", method, ("auto", "fused", "gram", "krylov")),
+        stepping,
+        schedule,
     )
+
+
+def read_schedule(rates: Any, iters: Any) -> tuple[Floats, float, int]:
+    """A copy of the rates, the largest, and the number of steps."""
+    schedule = np.array(as_numbers(rates, "alpha"), float)
+    if schedule.ndim > 1 or not len(schedule):
+        raise ValueError(
+            f"alpha must be a number or a flat list with a rate for each step, but its shape is "
+            f"{schedule.shape}."
+        )
+    largest = schedule.item(schedule.argmax())
+    if not (schedule.item(schedule.argmin()) >= 0 and 0 < largest < math.inf):
+        raise ValueError(
+            f"alpha's rates must be finite, zero or more, and not all zero, but they run from "
+            f"{schedule.min()} to {largest}."
+        )
+    iters = len(schedule) if iters is None else read_count("iters", iters, least=0)
+    if iters > len(schedule):
+        raise ValueError(
+            f"iters={iters:,} is more than the {len(schedule):,} rates in alpha. Pass a rate for "
+            "each step, or leave iters out."
+        )
+    schedule.setflags(write=False)
+    return schedule, largest, iters
+
+
+def check_together(objective: Objective, options: RunOptions) -> None:
+    """Refuse options of `fit` that make no sense in each other's company."""
+    stepping = options.stepping
+    if options.alpha is None and stepping != _TEXTBOOK:
+        name = "momentum" if stepping.momentum else "batch_size"
+        raise ValueError(
+            f"{name} changes the steps, and without alpha there are none. Pass alpha too, or "
+            f"leave {name} out to get the solution."
+        )
+    if options.alpha is not None:
+        require_threshold(objective, "steps with alpha need")
+    if stepping.momentum and objective.penalty.l1:
+        raise ValueError(
+            "momentum does not go with l1: the steps would settle at the minimum for a smaller "
+            "penalty. Leave out one of the two, or leave out alpha too to get the solution."
+        )
+    if options.method in ("gram", "krylov") and (objective.huber or stepping.batch_size):
+        name = "huber" if objective.huber else "batch_size"
+        raise ValueError(
+            f"method={options.method!r} works only on the squared error of all the rows, and so "
+            f"not with {name}. Use method='auto'."
+        )
+
+
+def require_threshold(objective: Objective, user: str) -> None:
+    if objective.huber == "auto":
+        raise ValueError(
+            f"huber='auto' is found along with the solution, and {user} a fixed threshold. Pass a "
+            "number in y's units, such as fit(X, y, huber='auto').huber."
+        )
 
 
 def read_wanted(objective: Objective, missing: Any) -> Wanted:

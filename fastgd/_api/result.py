@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+from collections.abc import Sequence
 from typing import Any, ClassVar, Generic, NamedTuple, Protocol, overload
 
 import numpy as np
@@ -20,14 +21,18 @@ from fastgd._types import Floats, PerTarget
 _SHOWN = 6  # coefficients in the summary
 
 
-class FittedObjective(NamedTuple):
-    """What defined J, apart from the data."""
+class FittedOptions(NamedTuple):
+    """What defined J and the steps, apart from the data and alpha."""
 
     intercept: bool  # whether added, or X's own first column
     l2: float
     weighted: bool
     l1: float = 0.0
     scale_penalty: bool = False
+    huber: float | Sequence[float] | None = None  # the threshold, or each target's fitted one
+    momentum: float = 0.0
+    nesterov: bool = False
+    batch_size: int = 0
 
 
 class _Lazy(Protocol):
@@ -51,13 +56,15 @@ class FitResult(Frozen, Generic[PerTarget]):
     cost : float
         The final J.
     cost_history : ndarray
-        J after each step.
+        J after each step or, with ``batch_size``, each batch's J before its step.
     n_iter : int
         The steps taken.
     converged : bool
         Whether the ``tol`` test holds for every target, at 1e-8 if ``tol`` was not given.
-    alpha : float or None
-        The rate that was given.
+    alpha : float, ndarray or None
+        The rate or rates that were given.
+    huber : float or None
+        The threshold of Huber's loss, as it was given or fitted.
     method : {"fused", "gram", "krylov"}
         The method that ran.
     path, path_steps : ndarray or None
@@ -81,7 +88,7 @@ class FitResult(Frozen, Generic[PerTarget]):
     cost_history: Floats
     n_iter: int
     converged: bool
-    alpha: float | None
+    alpha: Any
     method: str
     path: Floats | None
     path_steps: np.ndarray[Any, np.dtype[np.int_]] | None
@@ -90,7 +97,7 @@ class FitResult(Frozen, Generic[PerTarget]):
     _coding: Coding = dataclasses.field(default=Coding(), kw_only=True)
     # Results that were stored in format 1 do not know these.
     _target_names: tuple[str, ...] | None = dataclasses.field(default=None, kw_only=True)
-    _objective: FittedObjective | None = dataclasses.field(default=None, kw_only=True)
+    _objective: FittedOptions | None = dataclasses.field(default=None, kw_only=True)
 
     @staticmethod
     def _of(fields: dict[str, Any]) -> "FitResult[Any]":
@@ -116,12 +123,17 @@ class FitResult(Frozen, Generic[PerTarget]):
     def __setstate__(self, state: dict[str, Any]) -> None:
         known = state["_objective"] and state["format"] <= self._FORMAT
         super().__setstate__(
-            state | {"_objective": FittedObjective(**state["_objective"]) if known else None}
+            state | {"_objective": FittedOptions(**state["_objective"]) if known else None}
         )
 
     @property
     def levels(self) -> dict[str, tuple[Level, ...]]:
         return self._coding.levels()
+
+    @property
+    def huber(self) -> Any:
+        threshold = self._objective and self._objective.huber
+        return np.array(threshold) if isinstance(threshold, Sequence) else threshold
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the result as JSON, from which `fastgd.load` restores it to the last bit.
@@ -171,12 +183,6 @@ class FitResult(Frozen, Generic[PerTarget]):
             rows.append((f"and {len(names) - _SHOWN:,} more", None))
         rows.append(("cost", self.cost))
         width = max(len(name) for name, _ in rows)
-        lasso = self._objective and self._objective.l1
-        how = (
-            ("lasso" if lasso else "least squares")
-            if self.alpha is None
-            else f"alpha={self.alpha:g}"
-        )
         steps = counted(self.n_iter, "step")
         state = "converged" if self.converged else "not converged"
         lines: list[str] = [
@@ -184,7 +190,31 @@ class FitResult(Frozen, Generic[PerTarget]):
         ]
         if self.dropped_rows:
             state += f", {counted(self.dropped_rows, 'row')} dropped"
-        return "\n".join([f"FitResult: {how}, {steps}, {state}", *lines])
+        return "\n".join([f"FitResult: {self._how()}, {steps}, {state}", *lines])
+
+    def _how(self) -> str:
+        """How it was fitted, in a few words."""
+        fitted = self._objective or FittedOptions(False, 0.0, False)
+        if self.alpha is None:
+            return "Huber's loss" if fitted.huber else "lasso" if fitted.l1 else "least squares"
+        first, last = np.ravel(self.alpha)[[0, -1]]
+        parts = [f"alpha={first:g}" + (f" to {last:g}" if np.ndim(self.alpha) else "")]
+        if fitted.momentum:
+            parts.append(f"{'Nesterov ' if fitted.nesterov else ''}momentum={fitted.momentum:g}")
+        if fitted.batch_size:
+            parts.append(f"batch_size={fitted.batch_size}")
+        if fitted.huber:
+            parts.append(f"huber={fitted.huber:g}")
+        return ", ".join(parts)
+
+    def _fit_intercept(self) -> Any:
+        """The option that gives a ``theta`` laid out as this one is."""
+        added = len(self.theta) > len(self.coef)
+        return (
+            "auto"
+            if not added and (self._objective is None or self._objective.intercept)
+            else added
+        )
 
     def _model(self) -> LinearModel:
         wanted = self._coding.wanted(self.feature_names, self._target_names)

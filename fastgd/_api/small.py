@@ -5,17 +5,26 @@ from typing import Any
 
 import numpy as np
 
-from fastgd._api.result import FitResult, FittedObjective, described
+from fastgd._api.result import FitResult, FittedOptions, described
 from fastgd._data.dataset import Data
 from fastgd._kernels.loop import CONVERGED, PAUSED
+from fastgd._kernels.small.descent import Descent
 from fastgd._kernels.small.fit import ADDED, NO_INTERCEPT, ONES_COLUMN, work_shape
 from fastgd._runtime.timing import SMALL_COLUMNS
-from fastgd._solvers.options import RunOptions
+from fastgd._solvers.options import RunOptions, Stepping
 from fastgd._solvers.small import NOTHING, Solver, compiled_fit, for_precision
 from fastgd._types import Floats
 
 _WORK_SHAPES = [work_shape(n) for n in range(1 + SMALL_COLUMNS)]
-_fitted_objective = functools.lru_cache(FittedObjective)
+
+
+@functools.lru_cache
+def _fitted_options(
+    intercept: bool, l2: float, weighted: bool, stepping: Stepping
+) -> FittedOptions:
+    return FittedOptions(
+        intercept, l2, weighted, momentum=stepping.momentum, nesterov=stepping.nesterov
+    )
 
 
 def fit_arrays(
@@ -34,7 +43,8 @@ def fit_arrays(
         X = X[:, None]
     n, alpha, flat = X.shape[1], options.alpha, y.ndim == 1
     theta, history = np.empty(1 + n), np.empty(2 if alpha is None else 1 + options.iters)
-    status, steps, cost, kind = compiled_fit(alpha is None)(
+    momentum: Any = type(solver.momentum) if type(solver) is Descent else None
+    status, steps, cost, kind = compiled_fit(momentum, options.schedule is not None)(
         X, y[None] if flat else y.T, w, solver, np.zeros(_WORK_SHAPES[n]), theta, history
     )
     if status != CONVERGED and (status != PAUSED or options.tol is not None):
@@ -59,13 +69,13 @@ def fit_arrays(
         "cost_history": history,
         "n_iter": steps,
         "converged": status == CONVERGED,
-        "alpha": alpha,
+        "alpha": alpha if options.schedule is None else options.schedule,
         "method": "gram",
         "path": None,
         "path_steps": None,
         "feature_names": None,
-        "_objective": _fitted_objective(
-            kind != NO_INTERCEPT, solver.l2, bool(data and data.source.weighted)
+        "_objective": _fitted_options(
+            kind != NO_INTERCEPT, solver.l2, bool(data and data.source.weighted), options.stepping
         ),
     }
     return FitResult._of(fields | described(data) if data else fields)

@@ -106,8 +106,9 @@ def summarize(
     data = planner.read(given, "gram")
     if data.source.m < data.source.n:
         _require_freedom(data.source.m, data.source.n, "up to ")
-    run = solve(data, objective, read_run_options(None, None, None), None, planner.DIRECT)
-    problem, result = run.problem, as_result(run, objective, None)
+    options = read_run_options(None, None, None)
+    run = solve(data, objective, options, None, planner.DIRECT)
+    problem, result = run.problem, as_result(run, objective, options)
     if not run.converged:
         message = "Some columns are so nearly dependent that few digits are right. Leave some out."
         warnings.warn(message, ConvergenceWarning, stacklevel=3)

@@ -22,11 +22,15 @@ _IN_RANGE = 1e-4  # variances that are further off than this have overflowed or 
 
 def by_cholesky(standardized: StandardizedProblem, start: Point) -> Steps:
     """Solve the normal equations, if H's eigenvalues are all either well resolved or zero."""
+    if (inverse := inverse_hessian(standardized)) is not None:
+        yield from _refine(standardized, start, inverse, inverse.trace)
+
+
+def inverse_hessian(standardized: StandardizedProblem) -> Inverse | None:
     inverse = invert(standardized.problem.covariance(), standardized.inverse_scale, 1.0)
     if inverse is None or not inverse.trace < 1 / standardized.resolved:
-        inverse = _pseudo_inverse(standardized)
-    if inverse is not None:
-        yield from _refine(standardized, start, inverse, inverse.trace)
+        return _pseudo_inverse(standardized)
+    return inverse
 
 
 def by_single_cholesky(standardized: StandardizedProblem, start: Point) -> Steps:

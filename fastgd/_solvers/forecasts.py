@@ -33,13 +33,14 @@ def steps_to_converge(low: float, high: float, alpha: float, tol: float) -> floa
     return math.log(tol) / math.log(rate) if 0 < rate < 1 and tol < 1 else math.inf
 
 
-def krylov_size(low: float, high: float, alpha: float, steps: int) -> int:
+def krylov_size(low: float, high: float, alpha: float, steps: int, momentum: float) -> int:
     """The degree of a polynomial that matches ``(1 − αλ)ᵗ`` for ``low ≤ λ ≤ high``."""
     low = max(low, 0.0)
     if not low < high < math.inf:  # nothing is known
         return min(steps, _SMALL_SPACE)
     # The Chebyshev coefficients of exp(−αtλ) are Bessel functions, which fall by this many e-folds.
-    z = min(alpha * (high - low), 2.0) * steps / 2 + TINY
+    # In the long run, momentum acts as a larger rate.
+    z = min(alpha * (high - low), 2.0) / (1 - momentum) * steps / 2 + TINY
 
     def e_folds(degree: int) -> float:
         return degree * math.asinh(degree / z) - math.hypot(degree, z) + z

@@ -19,6 +19,7 @@ class KrylovOracle(SubspaceOracle):
 
     J is expanded about a base point. A pass over the data moves that to the present point when the
     cost runs out of digits, or when the space is full. In the second case a new space starts there.
+    That would not hold the velocity, so a run with momentum is then left to another route.
 
     ``goal`` is as in `Targets`. After each pass, ``should_give_up`` may end this route.
     """
@@ -40,6 +41,7 @@ class KrylovOracle(SubspaceOracle):
         self._capacity = capacity
         self._should_give_up = should_give_up
         self._passes = 0
+        self._left_behind: Floats | None = None  # a velocity that a new space could not take over
         self._hessian = hessian = ShiftedHessian(problem)
         self._inverse_scale = 1 / np.sqrt(np.where(hessian.diagonal > 0, hessian.diagonal, np.inf))
         self._functional: Floats | None = None  # the `bound` in full coordinates
@@ -69,6 +71,13 @@ class KrylovOracle(SubspaceOracle):
             moves += self._base
         return moves
 
+    def reached_velocity(self) -> Floats:
+        if self._left_behind is not None:
+            return self._left_behind
+        with np.errstate(all="ignore"):
+            coordinates = self.velocity[None, :, FIRST : FIRST + self._space.size]
+            return self._unscaled(self._space.combine(coordinates)[0])
+
     def save(self) -> None:
         return None
 
@@ -82,6 +91,8 @@ class KrylovOracle(SubspaceOracle):
                 else:
                     self._expand_about(self.problem.evaluate(self.reached()))
                     if full or not self._project():
+                        if self.velocity[:, FIRST:].any():
+                            self._left_behind, self.given_up = self.reached_velocity(), True
                         self._restart()
             if self.call(loop.evaluate, self.point):
                 return

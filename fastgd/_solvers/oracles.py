@@ -23,7 +23,7 @@ from fastgd._solvers.problem import Problem
 from fastgd._types import Floats
 
 _MOST_TRIANGLE_BLOCKS = 8  # for a symmetric product; each block has its own result to add up
-_BOUND_ONLY = Scaling(0.0, np.zeros(1), np.zeros(1), np.ones(1))  # one column of scale 1
+BOUND_ONLY = Scaling(0.0, np.zeros(1), np.zeros(1), np.ones(1))  # one column of scale 1
 
 
 class Oracle:
@@ -35,10 +35,12 @@ class Oracle:
     compiled: Any = InPython()
     workspace: Workspace | None = None
     given_up = False  # whether another route should take the rest of the steps
+    has_past = True  # whether `parameters` can convert any state but the present one
 
     def __init__(self, problem: Problem, point: Point) -> None:
         self.problem = problem
         self.point = point
+        self.velocity = np.zeros(point.theta.shape)
         self.penalty = problem.penalty
         self.scaling = problem.scaling
 
@@ -54,6 +56,10 @@ class Oracle:
         """The problem's parameters at the present point."""
         return self.parameters(self.point.theta[None])[0]
 
+    def reached_velocity(self) -> Floats:
+        """The velocity of the problem's parameters, for another route to go on with."""
+        return self.velocity
+
     def call(self, kernel: Callable[..., Any], *arguments: Any) -> Any:
         """``kernel(workspace, compiled_oracle, *arguments)``"""
         if self.workspace is None:
@@ -62,17 +68,17 @@ class Oracle:
 
     def make_pass(self) -> None:
         """Fill in the point's cost and gradient, when the compiled oracle has declined to."""
-        point, problem = self.point, self.problem
-        point.cost[:], point.gradient[:] = problem.source.evaluate(point.theta, problem.shift)
+        _, self.point.cost[:], self.point.gradient[:] = self.problem.evaluate(self.point.theta)
 
-    def save(self) -> tuple[Point, Any] | None:
+    def save(self) -> tuple[Point, Floats, Any] | None:
         """The state, from which to take some steps again, or None if there is no way back."""
-        return self.point.copy(), self.compiled
+        return self.point.copy(), self.velocity.copy(), self.compiled
 
-    def restore(self, point: Point, compiled: Any) -> None:
+    def restore(self, point: Point, velocity: Floats, compiled: Any) -> None:
         """Go back to what `save` returned."""
         for ours, saved in zip(self.point, point, strict=True):
             ours[:] = saved
+        self.velocity[:] = velocity
         self.compiled = compiled
 
     def _symmetric(self, matrix: Floats) -> Symmetric:
@@ -96,7 +102,7 @@ class SubspaceOracle(Oracle):
         k = problem.source.k
         super().__init__(problem, Point(np.zeros((k, width)), np.empty(k), np.zeros((k, width))))
         self.penalty = NO_PENALTY
-        self.scaling = _BOUND_ONLY
+        self.scaling = BOUND_ONLY
 
 
 class FusedOracle(Oracle):
@@ -107,7 +113,7 @@ class FusedOracle(Oracle):
     def __init__(self, problem: Problem, point: Point) -> None:
         super().__init__(problem, point)
         source = problem.source
-        if (offer := source.compiled_pass(point.theta, problem.shift)) is None:
+        if (offer := source.compiled_pass(point.theta, problem.shift, problem.loss)) is None:
             return
         reduction, total_weight = offer
         if not compiles_pass(reduction.nanoseconds, source.n):

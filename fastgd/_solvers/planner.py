@@ -5,6 +5,7 @@ and the machine's memory, and never on a clock or on the number of threads. So a
 bits every time.
 """
 
+import contextlib
 import enum
 import functools
 import math
@@ -12,7 +13,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from fastgd._data.accumulator import TooManyLevels
-from fastgd._data.dataset import Data
+from fastgd._data.dataset import Data, DataWithRows
 from fastgd._data.opening import Input
 from fastgd._data.sources.source import Source
 from fastgd._objective.objective import Objective, Point
@@ -40,6 +41,7 @@ _LIKELY_STEPS = 3  # times that number: the steps to plan for
 _MOST_LIKELY_STEPS = 2000
 _CHEAP_STEP = 0.05  # of the time for a Krylov vector
 
+_CACHED_SPEED = 2  # of a pass over rows that an earlier one has just read
 _NOTICEABLE = 0.02  # saving a smaller share of each pass is not worth compiling another loop
 
 # Conjugate gradients are tried first if a direct solver would cost more passes than this:
@@ -50,6 +52,7 @@ _REFINEMENT_PASSES = 3  # that a float32 Gram matrix needs beside it, for statis
 _SINGLE_SHARE = 0.9  # of the float64 matrix's time; it has to save something, since it may fail
 
 _LASSO_PASSES = 20  # that working sets cost, with their own matrices
+_HUBER_PASSES = 60  # that the Gram matrix may well spare
 _RIDGE_PATH_PASSES = 200
 _ALWAYS_BY_MATRIX = 200  # columns
 
@@ -76,9 +79,44 @@ def read(given: Input, method: str = "auto") -> Data:
     return given.for_passes()
 
 
+def read_for_fit(given: Input, objective: Objective, options: RunOptions) -> Data:
+    """The same, unless the fit needs each row."""
+    if options.stepping.batch_size:
+        if given.lazy or not isinstance(data := given.for_passes(), DataWithRows):
+            raise ValueError(
+                "batch_size needs the rows in memory, to shuffle them, and not Dask data or "
+                "Moments. Pass arrays or a table, or leave batch_size out."
+            )
+        return data
+    return read_rows(given) if objective.huber else read(given, options.method)
+
+
+def read_rows(given: Input) -> DataWithRows:
+    """The data where it lies, for Huber's loss."""
+    if not isinstance(data := given.for_passes(), DataWithRows):
+        raise ValueError(
+            "huber needs each row's residual, and Moments no longer have their rows. "
+            "Pass the data itself, or leave huber out."
+        )
+    return data
+
+
 def read_for_one_pass(given: Input) -> Data:
     """The same where one pass and y's statistics are all that is needed."""
     return read(given) if given.lazy else given.for_passes()
+
+
+def read_for_costs(given: Input, count: int) -> Data:
+    """The same for J at so many points, which may be quicker to get from the R factor."""
+    if given.lazy or not isinstance(data := given.for_passes(), DataWithRows):
+        return read(given)
+    source = data.source
+    direct_ns = count * source.k * source.pass_ns / _CACHED_SPEED
+    reducible = source.n < source.m and memory.suits_r_factor(source.n)
+    if reducible and 2 * source.gram_ns() + timing.NOT_WORTH_PLANNING < direct_ns:
+        with contextlib.suppress(TooManyLevels):
+            return given.reduce().data(given.threads, given.wanted)
+    return data
 
 
 # With alpha.
@@ -92,6 +130,7 @@ class Route(enum.Enum):
     KRYLOV = "krylov", False
     DUAL_FUSED = "fused", True
     DUAL_GRAM = "gram", True
+    BATCHES = "batches", False
 
     def __init__(self, method: str, dual: bool) -> None:
         self.method = method
@@ -119,6 +158,11 @@ def plan_descent(
     """The fastest route that ``method`` allows."""
     method, iters, alpha = options.method, options.iters, options.alpha
     assert alpha is not None
+    if options.stepping.batch_size:
+        return Plan(Route.BATCHES)
+    if objective.huber:
+        return Plan(Route.FUSED)
+    momentum = options.stepping.momentum
     linear = not objective.penalty.l1  # whether each step is, as the routes in a subspace need
     if method == "krylov":
         if not linear:
@@ -137,6 +181,8 @@ def plan_descent(
     dual_now = dual_later or (
         from_zero and objective.has_plain_penalty and not objective.standardize
     )
+    if momentum:  # a velocity can be carried neither into a subspace nor out of the dual one
+        dual_now, dual_later = dual_now and options.tol is None, False
     route, total_ns = _fixed_route(source, objective, options, reports, dual_now)
     if method != "auto" or not linear or total_ns < timing.NOT_WORTH_PLANNING:
         return Plan(route)
@@ -148,7 +194,7 @@ def plan_descent(
     if options.tol:
         steps = forecasts.steps_to_converge(low, high, alpha, options.tol)
         spared = max(iters - math.ceil(min(_LIKELY_STEPS * steps, _MOST_LIKELY_STEPS)), 0)
-    size = forecasts.krylov_size(low, high, alpha, iters - spared)
+    size = forecasts.krylov_size(low, high, alpha, iters - spared, momentum)
     vector_ns = _fused_ns(source) + timing.lanczos_step(source.n, source.k)
     total_ns -= _spared_ns(route, source, spared, vector_ns)
     reports_ns = reports * source.k * timing.dense_pass(size, source.n, 8)
@@ -156,11 +202,14 @@ def plan_descent(
     if _OPTIMISM * krylov_ns < total_ns:
         fallback, fallback_ns = _fixed_route(source, objective, options, reports, dual_later)
         fallback_ns -= _spared_ns(fallback, source, spared, vector_ns)
-        give_up = functools.partial(_should_give_up, alpha, iters, fallback_ns / vector_ns)
+        give_up = functools.partial(
+            _should_give_up, alpha, iters, momentum, fallback_ns / vector_ns
+        )
         plan = Plan(Route.KRYLOV, fallback=fallback, should_give_up=give_up)
 
     # With tol, a few fused steps may be the whole run.
-    if steps * _fused_ns(source) < krylov_ns and (dual_later or not plan.route.dual):
+    may_follow = not plan.route.in_subspace if momentum else dual_later or not plan.route.dual
+    if steps * _fused_ns(source) < krylov_ns and may_follow:
         short = options._replace(iters=math.ceil(_LEAD_IN_MARGIN * steps))
         if _fixed_route(source, objective, short, 0, dual_now)[0].method == "fused":
             plan = plan._replace(lead_in=short.iters)
@@ -176,14 +225,14 @@ def route_after(route: Route, source: Source, method: str) -> Route:
 
 
 def _should_give_up(
-    alpha: float, iters: int, budget: float, passes: int, low: float, high: float
+    alpha: float, iters: int, momentum: float, budget: float, passes: int, low: float, high: float
 ) -> bool:
     """Whether the Krylov route's remaining passes would exceed the fallback's ``budget``."""
     if passes < max(2, _EXPLORATION * budget) or iters - passes < budget:
         return False
     return (
         passes > _OVERRUN * budget
-        or forecasts.krylov_size(low, high, alpha, iters) - passes > budget
+        or forecasts.krylov_size(low, high, alpha, iters, momentum) - passes > budget
     )
 
 
@@ -277,6 +326,11 @@ def plan_lasso(source: Source, method: str, tol: float) -> list[Solver]:
     elif not _prefers_matrix(source, _LASSO_PASSES):
         return [Solver("fused", functools.partial(lasso.by_working_sets, tol=tol))]
     return [Solver("gram", lasso.on_gram_matrix, needs_covariance=True)]
+
+
+def huber_by_matrix(source: Source, method: str) -> bool:
+    """Whether the Gram matrix is worth its time as a preconditioner for Huber's loss."""
+    return method == "auto" and _prefers_matrix(source, _HUBER_PASSES)
 
 
 def _prefers_matrix(source: Source, passes: float) -> bool:

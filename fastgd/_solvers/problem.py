@@ -31,6 +31,7 @@ class Problem:
         self.data = data
         self.source = source = data.source
         self.standardize = objective.standardize
+        self.loss = objective.loss
         self.statistics = statistics = data.statistics(full=full)
         self.penalty = objective.penalty.for_columns(
             statistics.variance[source.k :], scaled=objective.scale_penalty
@@ -70,7 +71,7 @@ class Problem:
     def constant_model(self, intercepts: Floats | None = None) -> tuple[Point, Floats]:
         """The point with zero slopes, and the squared gradient that ``tol`` is relative to.
 
-        Both come from the statistics, without a pass. The intercepts are zero by default.
+        Both are for squared error, and need no pass. The intercepts are zero by default.
         """
         k, statistics = self.source.k, self.statistics
         shape = k, 1 + self.source.n
@@ -85,7 +86,7 @@ class Problem:
 
     def evaluate(self, theta: Floats) -> Point:
         """The point at ``theta``, from a pass over the data."""
-        return Point(theta, *self.source.evaluate(theta, self.shift))
+        return Point(theta, *self.source.evaluate(theta, self.shift, loss=self.loss))
 
     def to_parameters(self, theta0: Any) -> Floats:
         """The parameters for the caller's ``theta0``."""

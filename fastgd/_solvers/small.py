@@ -12,6 +12,7 @@ from fastgd._kernels.small.fit import ADDED, AUTO, NO_INTERCEPT, fit_rows
 from fastgd._kernels.small.solution import Solution
 from fastgd._objective.objective import Objective
 from fastgd._runtime import timing
+from fastgd._runtime.buffers import read_only
 from fastgd._runtime.jit import for_any_strides
 from fastgd._solvers.options import DEFAULT_TOL, RunOptions
 from fastgd._types import Floats
@@ -24,10 +25,10 @@ INTERCEPTS = {None: AUTO, True: ADDED, False: NO_INTERCEPT}  # for each ``fit_in
 
 def choose_solver(objective: Objective, options: RunOptions, theta0: Any) -> Solver | None:
     """The compiled solver for these options, or None if they need the general ones."""
-    alpha, iters, tol, stop_on_divergence, record_every, callback, progress, method = options
+    alpha, iters, tol, stop_on_divergence, record_every, callback, progress, method = options[:8]
     if record_every or callback is not None or progress or method not in ("auto", "gram"):
         return None
-    if not objective.has_plain_penalty:
+    if not objective.has_plain_penalty or objective.huber or options.stepping.batch_size:
         return None
     intercept, l2 = INTERCEPTS[objective.fit_intercept], objective.penalty.l2
     if alpha is None:
@@ -42,7 +43,8 @@ def choose_solver(objective: Objective, options: RunOptions, theta0: Any) -> Sol
         start = start.astype(float).ravel()
     goal = DEFAULT_TOL if tol is None else tol
     flags = int(tol is not None), int(stop_on_divergence), int(objective.standardize)
-    return Descent(intercept, l2, alpha, goal, *flags, start)
+    rate, momentum = alpha if options.schedule is None else 1.0, options.stepping.update_rule()
+    return Descent(intercept, l2, rate, goal, *flags, start, options.schedule, momentum)
 
 
 def for_precision(solver: Solver, precision: Floats | float, n: int) -> Solver:
@@ -53,9 +55,16 @@ def for_precision(solver: Solver, precision: Floats | float, n: int) -> Solver:
 
 
 @functools.cache
-def compiled_fit(solving: bool) -> Callable[..., Any]:
-    """`fit_rows` for the solution or for descent, on float64 data of any width and strides."""
-    example = Solution(0, 0.0, NOTHING) if solving else Descent(0, 0.0, 0.0, 0.0, 0, 0, 0, NOTHING)
+def compiled_fit(momentum: Any, scheduled: bool) -> Callable[..., Any]:
+    """`fit_rows` on float64 data of any width and strides.
+
+    It descends with this class of ``momentum`` or, if that is None, finds the solution.
+    """
+    example: Solver = Solution(0, 0.0, NOTHING)
+    if momentum is not None:
+        rule = momentum(*(0.0 for _ in momentum._fields))
+        schedule = read_only(NOTHING) if scheduled else None
+        example = Descent(0, 0.0, 0.0, 0.0, 0, 0, 0, NOTHING, schedule, rule)
     matrix = np.empty((0, 0))
     return for_any_strides(
         fit_rows, matrix, matrix, NOTHING, example, matrix, NOTHING, NOTHING, data=3

@@ -36,11 +36,20 @@ def solve(
         if problem.penalty.l1 or not problem.penalty.l2:
             start = first
 
-    trace = Trace(problem, options, first.theta)
-    method = solvers[0].method
     step = Step(first.theta, standardized.cost(first), False)
+    return record(problem, options, solvers[0].method, step, _steps(standardized, start, solvers))
+
+
+def record(
+    problem: Problem,
+    options: RunOptions,
+    method: str,
+    step: Step,
+    steps: Iterator[tuple[str, Step]],
+) -> Run:
+    """Take the ``steps`` that follow ``step``, until one has converged or the run is stopped."""
+    trace = Trace(problem, options, step.theta)
     trace.history(0)[0] = step.cost
-    steps = _steps(standardized, start, solvers)
     try:
         while not (step.converged or trace.stopped or trace.step == trace.last):
             if (taken := next(steps, None)) is None:
@@ -61,7 +70,7 @@ def minimum(data: Data, objective: Objective) -> tuple[Problem, Step]:
     problem = Problem(data, objective._replace(standardize=True), full=True)
     exact = StandardizedProblem(problem, exact=True)
     solvers = plan_lasso(data.source, "gram", 0.0) if objective.penalty.l1 else DIRECT
-    return problem, _last_step(exact, exact.constant_model, solvers)
+    return problem, last_step(exact, exact.constant_model, solvers)
 
 
 def _steps(
@@ -78,7 +87,7 @@ def _steps(
                 return
 
 
-def _last_step(standardized: StandardizedProblem, start: Point, solvers: list[Solver]) -> Step:
+def last_step(standardized: StandardizedProblem, start: Point, solvers: list[Solver]) -> Step:
     last = Step(start.theta, standardized.cost(start), False)
     for _, step in _steps(standardized, start, solvers):
         last = step
@@ -90,7 +99,7 @@ def _with_held_columns(
 ) -> Step:
     """Solve again with the nearly constant columns, for the targets that they help to explain."""
     problem = standardized.problem
-    full = _last_step(StandardizedProblem(problem, hold=False), start, solvers)
+    full = last_step(StandardizedProblem(problem, hold=False), start, solvers)
     freedom = standardized.degrees_of_freedom(int(np.count_nonzero(standardized.inverse_scale)))
     loss = without.cost - problem.penalty.value(without.theta[:, 1:]).sum(axis=1)
     better = is_significant(without.cost - full.cost, loss, freedom, standardized.held)

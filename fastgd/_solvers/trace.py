@@ -25,6 +25,7 @@ class Run(NamedTuple):
     converged: bool
     stopped: bool  # by the callback
     limit: float | None  # the largest stable rate, if the run ended by diverging
+    thresholds: Floats | None = None  # Huber's, for each target, if they were fitted
 
 
 class Trace:
@@ -38,6 +39,8 @@ class Trace:
         self.every = options.record_every or int(options.callback is not None)
         self.last = _affordable_steps(options, *start.shape)
         self.step = 0
+        # A step reports J after it or, if it has a batch, that batch's J before it.
+        self._lag = 1 if options.stepping.batch_size else 0
         self.stopped = False  # by the callback
         room = self.last if options.tol is None else min(self.last, _FIRST_ROOM // len(start))
         self._history = np.empty((1 + room, len(start)))
@@ -69,7 +72,7 @@ class Trace:
         if callback is None or path is None:
             return None
         steps = range((self.step // self.every + 1) * self.every, stop + 1, self.every)
-        costs = self._history[steps.start : steps.stop : steps.step]
+        costs = self._history[steps.start - self._lag : steps.stop - self._lag : steps.step]
         reported = costs[:, 0].tolist() if self._problem.layout.flat else costs.copy()
         thetas = self._problem.to_theta(path[: len(steps)])
         for step, theta, cost in zip(steps, thetas, reported, strict=True):
@@ -103,7 +106,7 @@ class Trace:
             theta = problem.to_theta(parameters)
         else:
             theta = problem.to_theta_exactly(parameters, errors)
-        cost, history = self._history[step], self._history[1 : step + 1]
+        cost, history = self._history[step], self._history[1 - self._lag : 1 - self._lag + step]
         if len(self._history) > step + 1:
             history = history.copy()  # lets the unused room go
         path = steps = None

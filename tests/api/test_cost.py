@@ -103,3 +103,19 @@ def test_the_condition_of_timestamps_is_finite_and_right():
 @pytest.mark.parametrize("X", [[[1.5, 1.5], [2, 2], [4, 4]], [3, 3, 3], problem(20, 700)[0]])
 def test_the_condition_is_infinite_when_the_minimum_is_not_unique(X):
     assert fastgd.learning_rate(X).condition == np.inf
+
+
+@pytest.mark.parametrize("shape", [(40, 1), (40, 3), (40_000, 3)])
+@pytest.mark.parametrize("options", [{}, {"l1": 0.1, "scale_penalty": True}, {"huber": 1.0}])
+def test_the_costs_along_a_path(shape, options):
+    X, y = problem(*shape)
+    for targets in (y, np.column_stack([y, y**2])):
+        result = fastgd.fit(X, targets, 0.05, 200, record_every=1, **options)
+        assert_close(fastgd.cost(X, targets, result.path, **options)[1:], result.cost_history)
+
+
+def test_a_path_that_diverged_has_no_finite_cost_but_gaps_in_the_data_are_an_error():
+    X, y = problem(40, 2)
+    assert np.isnan(fastgd.cost(X, y, [[0, 0, 0], [np.nan, 0, 0]])).tolist() == [False, True]
+    with pytest.raises(ValueError, match="missing value"):
+        fastgd.cost(X, y * np.nan, np.zeros((2, 3)))

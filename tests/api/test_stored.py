@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import fastgd
-from fastgd._api.result import FittedObjective
+from fastgd._api.result import FittedOptions
 from tests.cases import assert_close
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -34,7 +34,7 @@ def test_a_result(path):
     for result in results:
         for name, value in expected.items():
             if name == "_objective":  # the fields that it has gained since have their defaults
-                assert result._objective == FittedObjective(*value)
+                assert result._objective == FittedOptions(*value)
             else:
                 np.testing.assert_array_equal(getattr(result, name), value, name)
         row = np.arange(1.0, 1 + len(result.coef))

@@ -1,0 +1,1 @@
+"""The minimum of J under Huber's loss, and the threshold that suits the residuals."""

@@ -1,0 +1,152 @@
+"""One target's J as a function of θ and the threshold δ, and the search along a line."""
+
+import functools
+import math
+from collections.abc import Callable, Generator
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from fastgd._data.dataset import DataInMemory, DataWithRows
+from fastgd._data.sources.in_memory import Pass
+from fastgd._objective.loss import Huber
+from fastgd._solvers.standardized import StandardizedProblem
+from fastgd._types import EPS, Floats
+
+_ROUNDING = 16 * EPS  # of a prediction, as a share of the sizes of its terms
+_MOST_TRIALS = 40  # along one line
+_GLANCE = 1000  # rows, from which to find a typical residual
+
+
+class State(NamedTuple):
+    """A point, with what a pass found there."""
+
+    theta: Floats  # one row
+    threshold: float
+    cost: float  # J
+    gradient: Floats  # of J's smooth part
+    clipped_square: float  # the mean square of the residuals, clipped at δ, if it was asked for
+
+
+# A solver yields each point that it reaches. It returns the last, and whether that is the minimum.
+Descent = Generator[State, None, tuple[State, bool]]
+
+
+class Solver(Protocol):
+    def __call__(self, state: State, slack: Callable[[State], float]) -> Descent:
+        """``slack`` gives a gradient that is small enough for now, even if it is above tol."""
+
+    def estimate(self, state: State) -> Floats:
+        """Where the minimum near ``state`` is likely to be, without a pass."""
+
+
+class Target:
+    """``standardized`` is the problem for squared error, and gives the coordinates."""
+
+    def __init__(
+        self, data: DataWithRows, standardized: StandardizedProblem, t: int, fits_scale: bool
+    ) -> None:
+        self.data, self.standardized, self.t = data, standardized, t
+        self.penalty, self.shift = standardized.penalty, standardized.problem.shift
+        self.passes = 0
+        self._fits_scale = fits_scale
+
+    def measure(self, theta: Floats, threshold: float) -> State:
+        self.passes += 1
+        request = Pass(theta, self.shift, None, weighted=True, loss=Huber(threshold))
+        function = functools.partial(_measure, request, self.t, self._fits_scale)
+        sums, clipped_square = self.data.average(function)
+        cost = float(self.penalty.added_to_cost(sums[:, 0] / 2, theta)[0])
+        gradient = self.penalty.added_to_gradient(sums[:, 1:], theta)
+        gradient[0, 0] *= self.standardized.intercept
+        return State(theta, threshold, cost, gradient, float(clipped_square))
+
+    def glance(self, theta: Floats) -> tuple[float, float]:
+        """Roughly the median of the residuals, and their typical distance from it."""
+        centred = self.standardized.intercept
+        median, spread = self.data.average(
+            functools.partial(_glance, theta[0], self.shift, self.t, centred)
+        )
+        return float(median), float(spread)
+
+    def rounding(self, theta: Floats) -> float:
+        """How large the rounding of θ makes a residual's error."""
+        terms = np.abs(theta[0, 1:]) * np.sqrt(self.standardized.problem.scaling.variance)
+        return _ROUNDING * (abs(theta[0, 0]) + math.sqrt(np.einsum("j,j", terms, terms)))
+
+    def tolerance(self, state: State, tol: float) -> float:
+        """A gradient on whitened columns that counts as none."""
+        residual = min(state.threshold, math.sqrt(2 * state.cost))
+        return max(tol * residual, self.rounding(state.theta))
+
+    def derivative(self, state: State, direction: Floats, side: int) -> float:
+        """That of J along ``direction``, just before the point (``side=-1``) or after it (1)."""
+        derivative = float(np.einsum("tj,tj", state.gradient, direction))
+        if self.penalty.l1:
+            slopes, moves = state.theta[0, 1:], direction[0, 1:]
+            changes = np.where(slopes, np.sign(slopes) * moves, side * np.abs(moves))
+            derivative += float((self.penalty.thresholds * changes).sum())
+        return derivative
+
+    def search(self, start: State, goal: Floats, flatness: float) -> tuple[State, float]:
+        """Go along the line through ``goal``, and return the point and its share of the way.
+
+        It ends once J's derivative has fallen to ``flatness`` of what it was. J is convex, so that
+        is guide enough. Beside a huge outlier, J itself has no digits.
+        """
+        direction = goal - start.theta
+        first = self.derivative(start, direction, 1)
+        low, low_derivative, high, high_derivative = 0.0, first, math.inf, math.inf
+        best, length = start, 1.0
+        for _ in range(_MOST_TRIALS if first < 0 else 0):
+            state = self.measure(goal + (length - 1) * direction, start.threshold)
+            derivative = self.derivative(state, direction, -1)
+            if derivative <= 0:
+                # Beyond its goal, a lasso would lose its zeros.
+                if derivative >= flatness * first or self.penalty.l1:
+                    return state, length
+                best, low, low_derivative = state, length, derivative
+            elif derivative <= -flatness * first and state.cost <= start.cost * (1 + _ROUNDING):
+                return state, length
+            else:
+                high, high_derivative = length, derivative
+            if high == math.inf:
+                length *= min(max(first / min(first - derivative, first / 100), 2), 100)
+            else:
+                share = low_derivative / (low_derivative - high_derivative)
+                length = low + (high - low) * (min(share, 0.9) if share > 0.1 else 0.1)
+        return best, low
+
+
+def _measure(request: Pass, t: int, with_square: bool, piece: DataInMemory) -> tuple[Any, ...]:
+    source = piece.source
+    residuals = np.empty((1, source.m)) if with_square else None
+    sums = source.fused(request._replace(y=source.y[t : t + 1], residuals=residuals))
+    square = 0.0
+    if residuals is not None:
+        (limit,), row = request.loss, residuals[0]  # type: ignore[misc]
+        np.clip(row, -limit, limit, out=row)
+        square = (
+            np.einsum("i,i", row, row)
+            if source.w is None
+            else np.einsum("i,i,i", row, row, source.w)
+        )
+    return sums / source.weight, square / source.weight
+
+
+def _glance(
+    theta: Floats, shift: Floats | None, t: int, centred: bool, piece: DataInMemory
+) -> tuple[Any, ...]:
+    source = piece.source
+    rows = np.arange(0, source.m, source.m // _GLANCE + 1)
+    if source.w is not None:
+        rows = np.flatnonzero(source.w)[:: source.rows_with_weight() // _GLANCE + 1]
+    residuals = theta[0] - source.y[t, rows]
+    if theta[1:].any():
+        X = source.take(rows) - (0.0 if shift is None else shift)
+        residuals += np.einsum("ij,j->i", X, theta[1:])
+    median = np.median(residuals) if centred else 0.0
+    distances = np.abs(residuals - median)
+    return median, np.median(distances) or np.min(
+        distances, where=distances > 0, initial=distances.max()
+    )
