@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps, pyplot
 from matplotlib.axes import Axes
 
 from fastgd._api.cross_validation import CrossValidation
 from fastgd._api.summary_table import Summary
 from fastgd._api.text import escaped
-from fastgd.plot._style import DATA, GUIDE, MODEL, axes, label, verbatim
+from fastgd.plot._style import DATA, GUIDE, MODEL, RUNS, axes, figure, label, legend, verbatim
 
 _MOST_ROWS = 30  # of coefficients
 _MOST_NAMED = 8  # paths in a legend
@@ -60,11 +59,7 @@ def cross_validation(validation: CrossValidation, *, ax: Sequence[Axes] | None =
         name, values, best, errors = "l2", validation.l2_values, validation.l2, validation.errors[0]
     order = np.argsort(values)
     values, errors, path = values[order], errors[order], validation._path[order]
-    top, bottom = (
-        ax
-        if ax is not None
-        else pyplot.subplots(2, sharex=True, figsize=(7, 7), layout="constrained")[1]
-    )
+    top, bottom = figure(7, 7).subplots(2, sharex=True) if ax is None else ax
 
     mean, spread = errors.mean(axis=1), errors.std(axis=1, ddof=1) / np.sqrt(errors.shape[1])
     marker = "o" if len(values) < 20 else ""
@@ -78,14 +73,11 @@ def cross_validation(validation: CrossValidation, *, ax: Sequence[Axes] | None =
     bottom.plot(values, np.delete(path, named, axis=1), color=GUIDE, linewidth=0.6, alpha=0.6)
     names = validation.result.feature_names
     lines: list[Any] = []
-    for colour, j in zip(colormaps["tab10"]([0, 1, 2, 3, 4, 5, 6, 9]), named, strict=False):
-        lines += bottom.plot(values, path[:, j], color=colour, marker=marker)
-    texts = [_short(names[j]) if names else f"x{j + 1}" for j in validation._traced[named]]
-    beside: Any = {"loc": "upper left", "bbox_to_anchor": (1, 1), "fontsize": "small"}
-    legend = bottom.legend(lines, [""] * len(lines), frameon=False, **beside)
-    for entry, text in zip(legend.get_texts(), texts, strict=True):
-        entry.set_text(text)  # a legend would skip a name that starts with _
-    verbatim(legend.get_texts())
+    for colour, j in zip(RUNS, named, strict=False):
+        column = validation._traced[j]
+        text = _short(names[column]) if names else f"x{column + 1}"
+        lines += bottom.plot(values, path[:, j], color=colour, marker=marker, label=text)
+    legend(bottom, lines, loc="upper left", bbox_to_anchor=(1, 1))
     bottom.axvline(best, color=MODEL, linestyle="--")
     label(bottom, "Coefficients along the path", name, "change in y per standard deviation")
     for panel in (top, bottom) if values[-1] > 0 else ():

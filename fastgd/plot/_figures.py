@@ -15,8 +15,9 @@ from fastgd._runtime.replace import replacing
 from fastgd.plot._costs import history
 from fastgd.plot._landscape import Landscape
 from fastgd.plot._points import draw_fit, draw_lines, draw_residuals
+from fastgd.plot._runs import as_runs
 from fastgd.plot._sample import Sample, recorded, spaced
-from fastgd.plot._style import MODEL
+from fastgd.plot._style import MODEL, figure
 
 _FRAMES, _FRAME_MS, _LAST_FRAME_REPEATS = 50, 120, 8
 
@@ -44,7 +45,7 @@ def overview(
     if result.alpha is None or not plane:
         panels.append(lambda ax: draw_residuals(result, sample, ax))
     if plane:
-        landscape = Landscape(result, sample, l2)
+        landscape = Landscape(as_runs(result), sample, l2)
         panels += [landscape.contours, landscape.surface]
     ax = _panels(ax, len(panels))
     for draw, panel in zip(panels, ax, strict=True):
@@ -87,28 +88,27 @@ def animate(
     path, steps = recorded(result)
     sample = Sample(X, y, result, sample_weight)
     sample.x()  # there must be just one
-    landscape = Landscape(result, sample, l2)
+    landscape = Landscape(as_runs(result), sample, l2)
     shown = spaced(steps, _FRAMES)
     shown = shown[np.abs(path[shown]).max(axis=1) < 1e100]
     left, right = _panels(ax, 2)
     line, *others = draw_lines(sample, path[shown], "Fit", left)  # all of them set the view
     for other in others:
         other.remove()
-    landscape.contours(right, path=False)
+    landscape.contours(right, paths=False)
     (trail,) = right.plot([], [], "o-", color=MODEL, markevery=[-1], linewidth=1.8, zorder=5)
     caption = left.text(0.03, 0.97, "", transform=left.transAxes, verticalalignment="top")
 
     def draw(index: int) -> tuple[Any, ...]:
         line.set_ydata(sample.line(path[index], np.asarray(line.get_xdata())))
         trail.set_data(*path[spaced(steps[: index + 1], 10 * _FRAMES)].T)
-        caption.set_text(f"step {steps[index]:,}\ncost {landscape.quadratic(*path[index])[0]:.5g}")
+        caption.set_text(f"step {steps[index]:,}\ncost {landscape.plane.cost(*path[index]):.5g}")
         return line, trail, caption
 
     draw(0)
     if ax is None:  # lay the figure out once, and not for every frame
-        figure: Any = left.figure
-        figure.draw_without_rendering()
-        figure.set_layout_engine("none")
+        left.figure.draw_without_rendering()
+        left.figure.set_layout_engine("none")
     frames = [*shown, *[shown[-1]] * _LAST_FRAME_REPEATS]
     return Animation(left.figure, draw, frames, interval=_FRAME_MS)
 
@@ -120,8 +120,8 @@ def _panels(given: Any, count: int) -> list[Any]:
             raise ValueError(f"ax must hold {count} axes for this figure, not {len(panels)}.")
         return panels
     rows, columns = (2, 2) if count == 4 else (1, count)
-    figure = pyplot.figure(figsize=(5.2 * columns, 4.1 * rows), layout="constrained")
+    whole = figure(5.2 * columns, 4.1 * rows)
     return [
-        figure.add_subplot(rows, columns, 1 + panel, projection="3d" if panel == 3 else None)
+        whole.add_subplot(rows, columns, 1 + panel, projection="3d" if panel == 3 else None)
         for panel in range(count)
     ]

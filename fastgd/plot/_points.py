@@ -3,17 +3,20 @@
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
+from numpy.polynomial import Chebyshev
 
 from fastgd._api.result import FitResult
 from fastgd._api.text import digits_for
 from fastgd._types import Floats
+from fastgd.plot._runs import Runs, as_runs, draw_run, drawn_runs
 from fastgd.plot._sample import Sample, recorded, spaced
-from fastgd.plot._style import DATA, GUIDE, MODEL, axes, label
+from fastgd.plot._style import DATA, GUIDE, MODEL, STEPS, axes, label, legend
 
 _SNAPSHOTS = 8  # also the most that a legend lists
+_CURVE_POINTS, _MOST_DEGREE = 400, 30
+_EXACT = 1e-12  # of a feature's size: the error of a polynomial that it can be taken to be
 
 
 def scatter(X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
@@ -25,9 +28,47 @@ def scatter(X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def fit(result: FitResult, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
-    """Draw the data and the fitted line or, with several features, predicted against actual."""
-    return draw_fit(result, Sample(X, y, result), axes(ax))
+def fit(result: Runs, X: Any, y: Any, *, against: Any = None, ax: Axes | None = None) -> Axes:
+    """Draw the data and the fitted line or, with several features, predicted against actual.
+
+    If the features are functions of one variable, such as its powers, ``against`` draws the fitted
+    curve instead. It is that variable's column of X, by index or by name, or else its values.
+    A list of results, or a mapping of labels to them, gives a line or a curve for each.
+    """
+    if isinstance(result, FitResult) and against is None:
+        return draw_fit(result, Sample(X, y, result), axes(ax))
+    runs = as_runs(result)
+    if not all(run.result for run in runs):
+        raise TypeError("This picture needs results of fit, and not paths.")
+    first, *_ = [Sample(X, y, run.result) for run in runs]  # each checks that it fits X
+    x, name = (first.x(), first.x_name) if against is None else first.column(against)
+    ax = axes(ax)
+    _dots(ax, x, first.y)
+    ax.set_ylim(np.mean(ax.get_ylim()) + np.ptp(ax.get_ylim()) * np.array([-0.65, 0.65]))
+    for run in runs:
+        assert run.result is not None
+        draw_run(
+            ax, _curve(run.result, x, first.features()), {"label": run.label, "linewidth": 2}, {}
+        )
+    legend(ax, drawn_runs(ax))
+    label(ax, f"Fit{first.note}", name, first.y_name)
+    return ax
+
+
+def _curve(result: FitResult, x: Floats, features: Floats) -> tuple[Floats, Floats]:
+    """The predictions between the rows too, if each feature is a polynomial in x."""
+    grid, columns = np.linspace(x.min(), x.max(), _CURVE_POINTS), []
+    most = min(features.shape[1], len(np.unique(x)) - 1, _MOST_DEGREE)
+    for feature in features.T:
+        for degree in range(most + 1):
+            polynomial = Chebyshev.fit(x, feature, degree, full=True)[0]
+            if np.abs(polynomial(x) - feature).max() <= _EXACT * np.abs(feature).max():
+                columns.append(polynomial(grid))
+                break
+        else:
+            order = np.argsort(x)
+            return x[order], features[order] @ result.coef + result.intercept
+    return grid, np.column_stack(columns) @ result.coef + result.intercept
 
 
 def residuals(result: FitResult, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
@@ -52,7 +93,7 @@ def snapshots(
     sample = Sample(X, y, result)
     ax = axes(ax)
     lines = draw_lines(sample, path[shown], "The line settles", ax)
-    colours = colormaps["plasma_r"](np.linspace(0.12, 0.9, len(lines)))
+    colours = STEPS(np.linspace(0, 1, len(lines)))
     for line, step, colour in zip(lines, steps[shown], colours, strict=True):
         line.set(color=colour, linewidth=1.4, label=f"step {step:,}")
     listed = np.unique(np.linspace(0, len(lines) - 1, _SNAPSHOTS).round().astype(int))

@@ -8,9 +8,9 @@ from fastgd._api.moments import Moments
 from fastgd._api.result import FitResult
 from fastgd._data.conversion.matrices import read_data
 from fastgd._data.conversion.tables import Named
-from fastgd._data.dataset import Data, Wanted
+from fastgd._data.dataset import Wanted
 from fastgd._data.extremes import extreme_rows
-from fastgd._data.opening import open_data
+from fastgd._data.opening import as_input, open_data
 from fastgd._data.sources.in_memory import InMemory
 from fastgd._types import Floats, Numbers
 
@@ -40,9 +40,8 @@ class Sample:
             assert source.w is not None
             source = source.cut(np.flatnonzero(source.w))
         self._source = source
-        self.data: Data = data
-        if whole is not None:
-            self.data = open_data(whole, None, None, None, wanted).for_passes()
+        self.input = as_input(data) if whole is None else open_data(whole, None, None, None, wanted)
+        self.data = self.input.for_passes()
         self.has_weights = weights is not None
         self.names = data.columns.feature_names or known
         if source.k > 1:
@@ -72,6 +71,26 @@ class Sample:
         if not self.one_feature:
             raise ValueError(f"This picture needs one feature, but X has {n}. Fit one column.")
         return self._source.take(self.rows, slice(n - 1, n))[:, 0].astype(float)
+
+    def column(self, against: Any) -> tuple[Floats, str]:
+        """The values and the name of a column of X, or of a variable that is given for each row."""
+        source, names = self._source, self.names or ()
+        if np.ndim(against):
+            values = read_data(against, np.zeros(source.m), None, 1, Wanted(categories={}))
+            if values.source.n != 1:
+                raise ValueError(f"against must be one column, not {values.source.n}.")
+            name = values.columns.names[0] if values.columns.names else "x"
+            return values.source.take(self.rows)[:, 0].astype(float), name
+        j = names.index(against) if against in names else against
+        if not (isinstance(j, int | np.integer) and 0 <= j < source.n):
+            raise ValueError(
+                f"against must be the name of a column of X, its index from 0 to {source.n - 1}, "
+                f"or a value for each row, not {against!r}."
+            )
+        return self.features()[:, j], names[j] if names else "x"
+
+    def features(self) -> Floats:
+        return self._source.take(self.rows).astype(float)
 
     def predictions(self, result: FitResult) -> Floats:
         return _predictions(result, self._source, self.rows)

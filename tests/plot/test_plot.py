@@ -55,8 +55,8 @@ def test_several_features_give_predictions_and_residuals():
     assert_close(fit.collections[0].get_offsets().T, [y, predicted])
     for ax in (residuals, plot.residuals(result, X, y)):
         assert_close(ax.collections[0].get_offsets().T, [predicted, y - predicted])
-    with pytest.raises(ValueError, match="exactly two parameters"):
-        plot.contours(result, X, y)
+    with pytest.raises(ValueError, match="two different entries"):
+        plot.contours(result, X, y, parameters=(1, 4))
 
 
 def test_the_history_starts_at_step_one(run):
