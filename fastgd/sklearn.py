@@ -10,6 +10,7 @@ import numpy as np
 try:
     from sklearn import exceptions
     from sklearn.base import BaseEstimator, RegressorMixin
+    from sklearn.utils.metaestimators import available_if
     from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 except ImportError as error:
     raise ImportError(
@@ -39,6 +40,7 @@ _CHECKS: dict[str, Any] = {"accept_sparse": "csr", "ensure_all_finite": False}
 
 _KEPT_UP_TO = 100  # features, for which fit keeps Moments; they then come from its own pass
 _NEAR = 0.01  # of the first gradient: a run that ends with more is far from converged
+_NEAR_IN_BATCHES = 0.3
 _DIVERGED = 1e200
 
 
@@ -68,7 +70,7 @@ class GDRegressor(RegressorMixin, BaseEstimator):
 
     def __init__(
         self,
-        alpha: float | None = None,
+        alpha: Any = None,
         iters: int | None = None,
         *,
         theta0: Any = None,
@@ -78,6 +80,11 @@ class GDRegressor(RegressorMixin, BaseEstimator):
         l2: float = 0.0,
         l1: float = 0.0,
         scale_penalty: bool = False,
+        huber: float | Literal["auto"] | None = None,
+        momentum: float = 0.0,
+        nesterov: bool = False,
+        batch_size: int | None = None,
+        seed: int = 0,
         missing: Literal["raise", "drop"] = "raise",
         on_divergence: Literal["raise", "continue"] = "raise",
         record_every: int | None = None,
@@ -95,6 +102,11 @@ class GDRegressor(RegressorMixin, BaseEstimator):
         self.l2 = l2
         self.l1 = l1
         self.scale_penalty = scale_penalty
+        self.huber = huber
+        self.momentum = momentum
+        self.nesterov = nesterov
+        self.batch_size = batch_size
+        self.seed = seed
         self.missing = missing
         self.on_divergence = on_divergence
         self.record_every = record_every
@@ -112,14 +124,20 @@ class GDRegressor(RegressorMixin, BaseEstimator):
         given = open_data(*data, read_threads(options["threads"]), wanted)
         self._take(fastgd.fit(given, None, **options), given, options)
         self._moments = None
-        if len(self.result_.coef) <= _KEPT_UP_TO and options["method"] in ("auto", "gram"):
+        by_moments = options["method"] in ("auto", "gram") and self._suits_moments()
+        if len(self.result_.coef) <= _KEPT_UP_TO and by_moments:
             self._moments = fastgd.Moments().update(given, None, threads=options["threads"])
         return self
 
+    def _suits_moments(self) -> bool:
+        return all(getattr(self, name, None) is None for name in ("huber", "batch_size"))
+
+    @available_if(_suits_moments)
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add rows, and fit all the rows so far exactly as `fit` would. They are kept as `Moments`.
 
         It can follow `fit` if that had at most 100 features, and ``method`` "auto" or "gram".
+        It is not available with ``huber`` or ``batch_size``, which need the rows themselves.
         """
         first, options = not hasattr(self, "result_"), self._options()
         data = self._validated(X, y, sample_weight, reset=first)
@@ -172,7 +190,9 @@ class GDRegressor(RegressorMixin, BaseEstimator):
         self.coef_ = np.array(self.result_.coef.T)
         self.intercept_ = copy.copy(self.result_.intercept)
         self.n_iter_ = self.result_.n_iter
-        fixed_length = options["tol"] is None and result.n_iter == options["iters"]
+        asked = np.size(result.alpha) if options["iters"] is None else options["iters"]
+        has_length = options["iters"] is not None or np.ndim(result.alpha)
+        fixed_length = options["tol"] is None and has_length and result.n_iter == asked
         if (
             options["alpha"] is not None
             and fixed_length
@@ -180,8 +200,8 @@ class GDRegressor(RegressorMixin, BaseEstimator):
         ):
             warnings.warn(
                 f"The fit is far from converged after {result.n_iter:,} steps. Here alpha="
-                f"{result.alpha:g} is the learning rate, and the penalties are l2 and l1. Leave "
-                "alpha and iters out to get the solution, or raise iters.",
+                f"{np.max(result.alpha):g} is the learning rate, and the penalties are l2 and l1. "
+                "Leave alpha and iters out to get the solution, or raise iters.",
                 ConvergenceWarning,
                 stacklevel=3,
             )
@@ -234,10 +254,14 @@ def _is_near_minimum(result: FitResult, data: Any, options: dict[str, Any]) -> b
     """Whether a run of no steps from the result would count as converged, at a loose tolerance."""
     if result.converged or not np.all(result.cost < _DIVERGED):
         return result.converged
-    names = ("fit_intercept", "l2", "l1", "scale_penalty")
+    names = ("fit_intercept", "l2", "l1", "scale_penalty", "huber")
     objective = read_objective(**{name: options[name] for name in names})
-    data = planner.read(open_data(data, None, None, 1, read_wanted(objective, "raise")))
-    return descend(data, objective, read_run_options(1.0, 0, _NEAR), result.theta).converged
+    # The noise of batches keeps the gradient from falling as far.
+    run = read_run_options(1.0, 0, _NEAR if options["batch_size"] is None else _NEAR_IN_BATCHES)
+    given = open_data(data, None, None, 1, read_wanted(objective, "raise"))
+    return descend(
+        planner.read_for_fit(given, objective, run), objective, run, result.theta
+    ).converged
 
 
 def _is_table(value: Any) -> bool:

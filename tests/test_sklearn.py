@@ -157,3 +157,18 @@ def test_masked_entries_are_gaps():
         GDRegressor().fit(masked, y)
     model = GDRegressor(missing="drop").fit(masked, holed)
     assert_close(model.coef_, fastgd.fit(masked, holed, missing="drop").coef)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"huber": "auto"},
+        {"alpha": 0.02, "iters": 500, "batch_size": 8, "seed": 3},
+        {"alpha": np.linspace(0.1, 0.01, 300), "momentum": 0.8, "nesterov": True},
+    ],
+)
+def test_other_steps_and_losses(options):
+    X, y = problem(50, 3)
+    model = GDRegressor(**options).fit(X, y)
+    assert_close(model.coef_, fastgd.fit(X, y, **options).coef)
+    assert hasattr(model, "partial_fit") == ("momentum" in options)

@@ -31,11 +31,19 @@ class Analysis(NamedTuple):
 def check(options: Namespace) -> None:
     """Refuse options that make no sense together, before any reading."""
     descent = options.alpha is not None or options.iters is not None
+    if options.alpha is None and (options.momentum or options.batch_size):
+        raise ValueError("--momentum and --batch-size change the steps, and so need --alpha.")
+    if options.nesterov and not options.momentum:
+        raise ValueError("--nesterov needs --momentum, such as 0.9.")
+    if options.huber == "auto" and options.alpha is not None:
+        raise ValueError("--huber auto finds the solution. Leave out --alpha, or give a number.")
+    if options.huber is not None and options.cv is not None:
+        raise ValueError("--cv is for squared error. Leave out --huber.")
     if options.summary or options.errors:
-        if descent or options.cv is not None or options.l1 or options.l2:
+        if descent or options.cv is not None or options.l1 or options.l2 or options.huber:
             raise ValueError(
                 "--summary is for the least-squares solution. Leave out --alpha, --iters, --l1, "
-                "--l2 and --cv."
+                "--l2, --huber and --cv."
             )
         distributions()
     if options.cv is None:
@@ -72,6 +80,7 @@ def analyse(options: Namespace, table: Table, again: SecondRead, *, drawing: boo
             result = summary.result
         else:
             shared |= {"l2": options.l2 or 0.0, "scale_penalty": options.scale_penalty}
+            shared |= {"momentum": options.momentum, "nesterov": options.nesterov}
             warnings.simplefilter("ignore", fastgd.ConvergenceWarning)  # the report says so
             result = _fit(options, table, shared, drawing)
     limit = fastgd.learning_rate(X, standardize=options.standardize, **shared).limit
@@ -101,6 +110,9 @@ def _fit(
         options.alpha,
         options.iters,
         l1=options.l1 or 0.0,
+        huber=options.huber,
+        batch_size=options.batch_size,
+        seed=options.seed,
         standardize=options.standardize,
         record_every=math.ceil(abs(steps) / _MOST_RECORDS) if drawing and n <= 2 else None,
         progress=sys.stderr.isatty() and (rows + steps) * (1 + n) ** 2 > _LONG_WORK,

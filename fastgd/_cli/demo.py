@@ -9,8 +9,10 @@ OPTIONS = {
     "alpha": 0.03,
     "predict": ["7"],
     "intercept": True,
-    **dict.fromkeys(("iters", "l2", "l1", "cv", "errors")),
-    **dict.fromkeys(("standardize", "scale_penalty", "summary"), False),
+    **dict.fromkeys(("iters", "l2", "l1", "cv", "errors", "huber", "batch_size")),
+    "momentum": 0.0,
+    "seed": 0,
+    **dict.fromkeys(("standardize", "scale_penalty", "summary", "nesterov"), False),
 }
 
 

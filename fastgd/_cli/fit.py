@@ -26,7 +26,7 @@ def run(options: Namespace) -> None:
     check_outputs(outputs, files)
     analysis.check(options)
     drawing = pictures.check(options)
-    table = _read(files, request, drawing, options.cv or 1) if files else demo.salaries()
+    table = _read(files, request, drawing, options) if files else demo.salaries()
     if options.animate and (n := len(table.features)) > 1:
         raise ValueError(f"--animate needs one feature, not {n}. Choose it with --features.")
 
@@ -53,7 +53,10 @@ def _open(files: list[str], request: Request) -> tuple[Any, Any]:
     return read_files(files, selection, checked), selection
 
 
-def _read(files: list[str], request: Request, drawing: bool, folds: int) -> Table:
+def _read(files: list[str], request: Request, drawing: bool, options: Namespace) -> Table:
+    folds = options.cv or 1
+    if options.huber is not None or options.batch_size:  # these need each row
+        return gather(*_open(files, request), folds, sample=drawing, hold=True)
     try:
         return gather(*_open(files, request), folds, sample=drawing, hold=False)
     except TooManyLevels:

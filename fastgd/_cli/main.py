@@ -5,12 +5,15 @@ import codecs
 import gc
 import importlib
 import os
+import re
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
+import numpy as np
+
 from fastgd import __version__
-from fastgd._api.errors import DivergenceError
+from fastgd._api.errors import DivergenceError, suggested_rate
 from fastgd._cli import demo, interrupt
 from fastgd._cli.report import printable
 
@@ -38,11 +41,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
         return 0
     except DivergenceError as error:
-        message = (
-            f"the cost rose at step {error.result.n_iter}: --alpha {options.alpha:g} is above "
-            f"{error.limit:.4g}, the largest stable rate. Try --alpha {error.limit / 2:.2g}, "
-            f"{'' if options.standardize else 'add --standardize, '}or leave --alpha out."
-        )
+        message = _divergence(error, options)
     except BrokenPipeError:  # whoever was reading has had enough
         _discard_output()
         return 1
@@ -56,6 +55,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return interrupt.STATUS
     print(f"fastgd: {printable(message)}", file=sys.stderr)
     return 1
+
+
+def _divergence(error: DivergenceError, options: argparse.Namespace) -> str:
+    cause = f"above {error.limit:.4g}, the largest stable rate"
+    if options.batch_size:
+        cause = f"too large for batches of {options.batch_size:,}"
+    return (
+        f"the cost rose at step {error.result.n_iter}: --alpha {np.max(options.alpha):g} is "
+        f"{cause}. Try --alpha {suggested_rate(error.limit, error.result):.2g}, "
+        f"{'' if options.standardize else 'add --standardize, '}or leave --alpha out."
+    )
 
 
 def _discard_output() -> None:
@@ -80,11 +90,18 @@ def _parser() -> argparse.ArgumentParser:
     add("--exclude", metavar="A,B", help="columns not to use")
     add("--categorical", metavar="A,B", help="columns to fit as categories, whatever they hold")
     add("--weights", metavar="COL", help="the column with each row's weight")
-    add = fit.add_argument_group("the fit").add_argument
+    add = fit.add_argument_group(
+        "the fit, which is the solution unless it has --alpha"
+    ).add_argument
     add("--no-intercept", dest="intercept", action="store_false", help="fit through the origin")
-    add("--alpha", type=float, metavar="A", help="the learning rate (default: solve least squares)")
+    add("--alpha", type=_rates, metavar="A", help="the learning rate, or A,B,... for each step")
     add("--iters", type=float, metavar="N", help="steps to take (default: until converged)")
     add("--standardize", action="store_true", help="take the steps on z-scored columns")
+    add("--momentum", type=float, default=0.0, metavar="M", help="such as 0.9")
+    add("--nesterov", action="store_true", help="use Nesterov's kind of momentum")
+    add("--batch-size", type=_count, metavar="B", help="take each step on B rows")
+    add("--seed", type=_count, default=0, metavar="S", help="for the order of those rows")
+    add("--huber", type=_threshold, metavar="D", help="Huber's loss beyond D, or 'auto'")
     add("--l2", type=_penalty, metavar="L", help="the ridge penalty; with --cv, also 'auto' or A,B")
     add("--l1", type=_penalty, metavar="L", help="the lasso penalty, likewise")
     add("--scale-penalty", action="store_true", help="penalise the slopes of z-scored columns")
@@ -139,6 +156,23 @@ def _penalty(text: str) -> float | list[float] | str:
     except ValueError:
         raise argparse.ArgumentTypeError(f"{text!r} is not a number, a list or 'auto'") from None
     return values[0] if len(values) == 1 else values or text
+
+
+def _rates(text: str) -> float | list[float]:
+    try:
+        rates = [float(part) for part in text.split(",")]
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number, or a list of them") from None
+    if len(rates) == 2 and re.fullmatch(r"\d+,\d+", text):
+        raise argparse.ArgumentTypeError(f"write {text!r} with a decimal point")
+    return rates[0] if len(rates) == 1 else rates
+
+
+def _threshold(text: str) -> float | str:
+    try:
+        return text if text == "auto" else float(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number or 'auto'") from None
 
 
 def _delimiter(text: str) -> str:

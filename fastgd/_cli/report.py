@@ -24,8 +24,7 @@ _WIDEST_NAME = 40  # that the table's numbers make room for
 def as_text(analysis: Analysis, table: Table, examples: Sequence[Prediction]) -> str:
     result, limit, summary, validation, cautions = analysis
     digits = _digits(result, table)
-    solution = "lasso" if result._objective and result._objective.l1 else "least squares"
-    how = solution if result.alpha is None else f"alpha {result.alpha:g}"
+    how = result._how().replace("=", " ").replace("_", " ")
     dropped = f" ({table.dropped:,} more lack a value)" if table.dropped else ""
     lines = [
         ("rows", f"{table.rows:,}{dropped}"),
@@ -49,6 +48,8 @@ def as_text(analysis: Analysis, table: Table, examples: Sequence[Prediction]) ->
         lines.append(("chosen", f"l1 {validation.l1:.6g}, l2 {validation.l2:.6g}, on z-scores"))
         how_found = f"on {validation.errors.shape[-1]} folds, the least of {errors.size:,}"
         lines.append(("held out", f"mean squared error {errors.min():.7g}, {how_found}"))
+    if result.huber:
+        lines.append(("huber", f"residuals beyond {result.huber:.6g} count by their size alone"))
     lines += [("caution", text) for text in cautions]
     if not summary:
         lines += _model(result, table.target, digits)
@@ -101,6 +102,7 @@ def as_json(analysis: Analysis, table: Table, examples: Sequence[Prediction]) ->
     """One object, in pieces, since the text of a long history would not fit in memory."""
     result, limit, summary, validation, cautions = analysis
     fields = _public(result) | {
+        "huber": result.huber,
         "levels": result.levels,
         "target": table.target,
         "rows": table.rows,

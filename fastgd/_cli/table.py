@@ -71,6 +71,11 @@ def gather(
     for values, lost in batches:
         held.append(values)
         rows, dropped, n = rows + values.shape[1], dropped + lost, selection.width()
+        if hold and 8 * rows * len(values) > memory.allowance():
+            raise ValueError(
+                f"this fit has to hold every row, and there is memory for only about {rows:,}. "
+                "Leave out --huber and --batch-size, or any category with thousands of levels."
+            )
         if hold or not memory.suits_r_factor(n + 1):
             if parts[0].rows:
                 raise TooManyLevels(

@@ -81,3 +81,42 @@ def test_the_report_tells_of_the_edge_of_a_grid(fastgd):
 )
 def test_options_that_make_no_sense(fastgd, options, complaint):
     assert complaint in fastgd(f"fit data.csv {options}", fails=True)
+
+
+@pytest.mark.usefixtures("either_way")
+@pytest.mark.parametrize(
+    ("flags", "options"),
+    [
+        ("--huber auto", {"huber": "auto"}),
+        (
+            "--alpha 0.02,0.01,0.01 --momentum 0.5 --nesterov",
+            {"alpha": [0.02, 0.01, 0.01], "momentum": 0.5, "nesterov": True},
+        ),
+        (
+            "--alpha 0.01 --iters 50 --batch-size 16 --seed 2 --huber 1",
+            {"alpha": 0.01, "iters": 50, "batch_size": 16, "seed": 2, "huber": 1},
+        ),
+    ],
+)
+def test_other_steps_and_losses(fastgd, flags, options):
+    found, expected = (
+        fastgd(f"fit data.csv --exclude w {flags} --json", CONTENT),
+        library.fit(FRAME, Y, **options),
+    )
+    assert_close(found["theta"], expected.theta, 1e-7)
+    assert found["huber"] == pytest.approx(expected.huber)
+    assert "rate limit" in fastgd(f"fit data.csv --features x {flags}", CONTENT)
+
+
+@pytest.mark.parametrize(
+    ("flags", "complaint"),
+    [
+        ("--momentum 0.9", "need --alpha"),
+        ("--huber auto --alpha 0.1", "give a number"),
+        ("--huber 1 --summary", "--huber"),
+        ("--alpha 0,1", "decimal point"),
+        ("--alpha 1 --iters 500 --batch-size 1", "batches of 1"),
+    ],
+)
+def test_senseless_steps_are_refused(fastgd, flags, complaint):
+    assert complaint in fastgd(f"fit data.csv {flags}", CONTENT, fails=True)
