@@ -20,6 +20,7 @@ TABLES = {
     "solution": "solution solution_alone nist inputs sparse text",
     "frames": "frames categories",
     "analysis": "analysis wide_lasso",
+    "steps": "huber huber_step batches momentum",
     "sweep": "sweep growth",
     "large": "streaming cluster",
     "files": "files predicting capped",

@@ -18,7 +18,7 @@ from benchmarks.compare.timing import versus
 from benchmarks.tracked.workloads import data, few_matter, words
 
 _GAP = 1e-6  # of the cost: the duality gap that every contender has to reach on wide data
-_TOLERANCES = 10.0 ** -np.arange(2, 15)
+_TOLERANCES = 10.0 ** -np.arange(4, 15)
 
 
 def analysis():

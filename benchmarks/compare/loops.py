@@ -74,6 +74,47 @@ def jax_loop(X, y, alpha, iters):
 LOOPS = {"NumPy": numpy_loop, "PyTorch": torch_loop, "JAX": jax_loop}
 
 
+def torch_batches(X, y, alpha, epochs, size):
+    """This and the next give the slopes. The batches' size has to divide the number of rows."""
+    X, y = torch.from_numpy(X), torch.from_numpy(y)
+
+    @torch.inference_mode()
+    def run():
+        random, theta = np.random.default_rng(0), torch.zeros(1 + X.shape[1], dtype=X.dtype)
+        intercept, slopes = theta[0], theta[1:]
+        for _ in range(epochs):
+            for rows in torch.from_numpy(random.permutation(len(y))).view(-1, size):
+                batch = X.index_select(0, rows)
+                residual = torch.addmv(intercept - y.index_select(0, rows), batch, slopes)
+                intercept -= alpha * residual.mean()
+                slopes.addmv_(batch.T, residual, alpha=-alpha / size)
+        return slopes.numpy()
+
+    return run
+
+
+def jax_batches(X, y, alpha, epochs, size):
+    X, y = jax.device_put(X), jax.device_put(y)
+
+    @jax.jit
+    def epoch(theta, X, y, batches):
+        def step(theta, rows):
+            (intercept, slopes), batch = theta, X[rows]
+            residual = batch @ slopes + intercept - y[rows]
+            theta = intercept - alpha * residual.mean(), slopes - alpha / size * (residual @ batch)
+            return theta, residual @ residual / (2 * size)
+
+        return jax.lax.scan(step, theta, batches)
+
+    def run():
+        random, theta = np.random.default_rng(0), (np.float64(0), np.zeros(X.shape[1]))
+        for _ in range(epochs):
+            theta, _ = epoch(theta, X, y, random.permutation(len(y)).reshape(-1, size))
+        return np.asarray(theta[1])
+
+    return run
+
+
 def textbook(X, y, alpha, iters):
     """As courses write it."""
     m = len(y)

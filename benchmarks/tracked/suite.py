@@ -19,6 +19,7 @@ from .workloads import (
     rows,
     surface,
     with_categories,
+    with_outliers,
     words,
 )
 
@@ -201,6 +202,25 @@ class Analysis:
 
     def time_wide_lasso(self):
         fastgd.fit(*self.wide, l1=0.4)
+
+
+class Steps:
+    repeat = Call.repeat
+
+    def setup(self):
+        self.data = with_outliers(*data(1_000_000, 20))
+        self.time_huber()
+        self.time_an_epoch_of_single_rows()
+        self.time_momentum()
+
+    def time_huber(self):
+        fastgd.fit(*self.data, huber="auto")
+
+    def time_an_epoch_of_single_rows(self):
+        fastgd.fit(*self.data, 1e-3, 1_000_000, batch_size=1)
+
+    def time_momentum(self):
+        fastgd.fit(*self.data, 1e-3, LONG_RUN, momentum=0.9)
 
 
 @numba.njit

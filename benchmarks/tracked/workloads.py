@@ -84,3 +84,9 @@ def few_matter(X):
     rng, (m, n) = np.random.default_rng(0), X.shape
     signal = X @ (rng.standard_normal(n) * (rng.random(n) < 0.01))
     return X, signal + rng.standard_normal(m) * signal.std() / 2
+
+
+def with_outliers(X, y):
+    """The same data, with a tenth of its targets raised by up to 30 times the noise."""
+    rng = np.random.default_rng(0)
+    return X, y + 30 * rng.random(len(y)) * (rng.random(len(y)) < 0.1)
