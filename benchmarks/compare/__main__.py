@@ -71,4 +71,8 @@ if "nist" in tables and not os.environ.get("FASTGD_REFERENCE_DATA"):
     parser.error("set FASTGD_REFERENCE_DATA to the folder that has NIST's files")
 
 SAVED.parent.mkdir(exist_ok=True)
-page.write({table: measure(table) for table in tables}, machine())
+results = {}
+page.write(results, machine())
+for table in tables:  # a failure then loses none of the earlier tables
+    results[table] = measure(table)
+    page.write(results, machine())

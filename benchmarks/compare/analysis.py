@@ -60,7 +60,7 @@ def _jobs(X, y):
         "100 lassos × 5 folds": (
             lambda: validate(l1=l1_values, l2=0, folds=folds).errors[:, 0],
             {"`LassoCV`": lambda: lasso_cv.fit(X, y).mse_path_},
-            1e-3,
+            1e-2,  # its default tolerance stops it short of the minima
         ),
         "50 ridges": (
             lambda: validate(l2=l2_values).result.coef,
