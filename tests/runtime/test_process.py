@@ -171,6 +171,7 @@ def test_a_processor_with_the_other_register_width():
 
 def test_the_kernels_run_as_python_when_the_jit_is_disabled():
     tests = "tests/kernels", "tests/data/test_sparse.py::test_formats_and_dtypes", "README.md"
+    tests += ("tests/api/test_combinations.py",)
     output(start("-m", "pytest", "-q", *tests, folder=ROOT, NUMBA_DISABLE_JIT=1))
 
 
