@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,23 @@ _PLAIN = (
     *("feature_names", "_target_names", "n_iter", "converged", "method", "dropped_rows"),
     *("_objective", "_coding"),
 )
+
+
+# The form of the rest: a type, a list of one form, a dict of forms, or a tuple of alternatives.
+_NAMES, _LEVELS, _NUMBER = ([str], NoneType), [(str, int, float, bool)], (int, float)
+_OPTIONS = {"intercept": bool, "l2": _NUMBER, "weighted": bool}
+_CATEGORY = {"levels": _LEVELS, "order": (_LEVELS, NoneType), "baseline": bool}
+_FORM = {
+    "feature_names": _NAMES,
+    "target_names": _NAMES,
+    "n_iter": int,
+    "converged": bool,
+    "method": str,
+    "dropped_rows": int,
+    "objective": (_OPTIONS, NoneType),
+    "coding": {"columns": _NAMES, "categories": {str: _CATEGORY}, "drops_missing": bool},
+    "reading": {"marks": {str: [str]}, "na": [str]},
+}
 
 
 def write(
@@ -54,9 +72,24 @@ def read(path: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[str, Any]]:
     try:
         if version != _VERSION or _checksum(json.dumps(stored["model"])) != stored["sha256"]:
             raise ValueError("it does not match its checksum")
+        if not _has_form(stored["model"], _FORM):
+            raise ValueError("a part is missing, or is of the wrong type")
         return _restored(stored["model"]), stored["model"]["reading"]
     except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError) as error:
         raise ValueError(_damaged(name, str(error))) from None
+
+
+def _has_form(value: Any, form: Any) -> bool:
+    if isinstance(form, tuple):
+        return any(_has_form(value, alternative) for alternative in form)
+    if isinstance(form, list):
+        return type(value) is list and all(_has_form(entry, form[0]) for entry in value)
+    if not isinstance(form, dict):
+        return type(value) is form
+    if type(value) is not dict:
+        return False
+    forms = dict.fromkeys(value, form[str]) if str in form else form  # str stands for any key
+    return all(key in value and _has_form(value[key], own) for key, own in forms.items())
 
 
 def _damaged(name: str, cause: str) -> str:
@@ -94,6 +127,9 @@ def _restored(model: dict[str, Any]) -> dict[str, Any]:
     if not (
         n > 0
         and len(targets) <= 1
+        and state["intercept"] is not None
+        and all(len(marks) == 3 for marks in model["reading"]["marks"].values())
+        and all(category.levels for category in categories.values())
         and state["theta"].shape in ((n, *targets), (n + 1, *targets))
         and np.shape(state["intercept"]) == np.shape(state["cost"]) == tuple(targets)
         and (names is None or len(names) == n)

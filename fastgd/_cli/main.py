@@ -4,6 +4,7 @@ import argparse
 import codecs
 import gc
 import importlib
+import logging
 import os
 import re
 import sys
@@ -26,6 +27,7 @@ class _Parser(argparse.ArgumentParser):
 def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:  # the process is ours
         gc.freeze()  # spares the collector all that Numba imported
+        logging.disable()  # the reader of spreadsheets logs whatever it passes over
         os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # Arrow's own reserves 1 GB
     if sys.stderr is None:
         sys.stderr = open(os.devnull, "w")  # noqa: SIM115 (for the rest of the process)

@@ -1,6 +1,7 @@
 """`FitResult.save` and `load`."""
 
 import errno
+import hashlib
 import json
 import os
 import pickle
@@ -90,3 +91,18 @@ def test_a_failed_save_keeps_the_older_file(path, monkeypatch):
     with pytest.raises(OSError, match=r"No space.*model\.json"):
         holed().save(path)
     assert (path.read_text(), os.listdir(path.parent)) == ("older", ["model.json"])
+
+
+@pytest.mark.parametrize(
+    ("part", "value"),
+    [("objective", {}), ("intercept", None), ("coding", {"columns": 1}), ("reading", {"na": 3})],
+)
+def test_a_malformed_model_with_a_good_checksum_is_an_error(tmp_path, part, value):
+    path = tmp_path / "model.json"
+    fastgd.fit([1, 2], [3, 5]).save(path)
+    stored = json.loads(path.read_text())
+    stored["model"][part] = value
+    stored["sha256"] = hashlib.sha256(json.dumps(stored["model"]).encode()).hexdigest()
+    path.write_text(json.dumps(stored))
+    with pytest.raises(ValueError, match="damaged"):
+        fastgd.load(path)
