@@ -26,13 +26,17 @@ class DivergenceError(ArithmeticError):
                 f"alpha={alpha:.4g} is too large for batches of {fitted.batch_size:,}, which need "
                 f"a smaller rate than all the rows do (at most {limit:.4g})"
             )
+        elif np.ndim(result.alpha):
+            cause = f"alpha's rates reach {alpha:.4g}, and the largest stable rate is {limit:.4g}"
+        elif result.huber:
+            cause = f"alpha={alpha:.4g} is above {limit:.4g}, the largest rate sure to be stable"
         else:
             cause = f"alpha={alpha:.4g} is above {limit:.4g}, the largest stable rate for this data"
         super().__init__(
             f"the cost rose at step {result.n_iter}: {cause}. Try "
             f"alpha={suggested_rate(limit, result):.2g}, "
             f"{'' if standardized else 'put the columns on one scale with standardize=True, '}"
-            "or leave alpha out to get the least-squares solution."
+            f"or leave alpha out to get the {'' if result.huber else 'least-squares '}solution."
         )
         self.limit, self.result, self._standardized = limit, result, standardized
 

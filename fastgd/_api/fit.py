@@ -262,7 +262,8 @@ def _shortfall(result: FitResult, options: RunOptions, standardized: bool) -> st
         remedy = "Batches settle only if the rate falls. Pass iters without tol, for so many steps."
     elif result.alpha is not None:
         scaling = "" if standardized else "pass standardize=True, "
-        remedy = f"Raise iters, {scaling}or leave alpha out to get the solution."
+        longer = "Raise iters" if options.schedule is None else "Pass more rates"
+        remedy = f"{longer}, {scaling}or leave alpha out to get the solution."
     elif result.n_iter == options.iters:
         remedy = "Raise iters."
     else:

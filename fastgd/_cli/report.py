@@ -57,11 +57,11 @@ def as_text(analysis: Analysis, table: Table, examples: Sequence[Prediction]) ->
         ("cost", f"{result.cost:.7g}"),
         ("R^2", f"{result.score(*table.data):.6f}"),
         ("steps", f"{result.n_iter:,} ({how})"),
+        ("converged", "yes" if result.converged else f"no: try {_remedy(result)}, or no --alpha"),
         (
-            "converged",
-            "yes" if result.converged else "no: try more --iters, --standardize, or no --alpha",
+            "rate limit",
+            f"{limit:.4g} (a larger alpha {'may diverge' if result.huber else 'diverges'})",
         ),
-        ("rate limit", f"{limit:.4g} (a larger alpha diverges)"),
     ]
     for value, example in examples:
         inputs = (f"{n} = {x if isinstance(x, str) else f'{x:.16g}'}" for n, x in example.items())
@@ -70,6 +70,12 @@ def as_text(analysis: Analysis, table: Table, examples: Sequence[Prediction]) ->
     if summary:
         report += ["", *repr(summary).split("\n")]
     return "\n".join(map(printable, report))
+
+
+def _remedy(result: FitResult) -> str:
+    if result._objective and result._objective.batch_size:
+        return "larger batches, falling rates"
+    return "more rates, --standardize" if np.ndim(result.alpha) else "more --iters, --standardize"
 
 
 def _model(result: FitResult, target: str, digits: int) -> list[tuple[str, str]]:

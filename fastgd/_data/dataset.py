@@ -95,8 +95,8 @@ class DataWithRows(Data, abc.ABC):
         """In the caller's units, as a fraction that cannot overflow."""
 
     @abc.abstractmethod
-    def average(self, function: Callable[["DataInMemory"], tuple[Any, ...]]) -> tuple[Any, ...]:
-        """The weighted mean over the pieces of each value that ``function`` gives, in one pass."""
+    def reduce(self, function: Callable[["DataInMemory"], Result], combine: Any) -> Result:
+        """``combine(shares, values)`` for each piece's share of the weight and its value."""
 
     @abc.abstractmethod
     def transformed(self, function: Callable[["DataInMemory"], "DataInMemory"]) -> "DataWithRows":
@@ -114,7 +114,7 @@ class DataInMemory(DataWithRows):
     def total_weight(self) -> Fraction:
         return Fraction(self.source.weight) * Fraction(self.weight_unit)
 
-    def average(self, function: Callable[["DataInMemory"], tuple[Any, ...]]) -> tuple[Any, ...]:
+    def reduce(self, function: Callable[["DataInMemory"], Result], combine: Any) -> Result:
         return function(self)
 
     def transformed(self, function: Callable[["DataInMemory"], "DataInMemory"]) -> "DataInMemory":

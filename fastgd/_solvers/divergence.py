@@ -11,6 +11,7 @@ from fastgd._types import Floats
 
 _BLOWN_UP = 1e32  # times the first cost: θ has lost every digit, whatever it does next
 _RUINED = 100  # times the first cost: more than the noise of batches explains
+_NOISE = 1e-26  # of J at zero: what rounding can add to a cost
 _LARGEST = 1e300
 
 
@@ -27,7 +28,11 @@ class DivergenceTest:
         """J ``at_start`` is needed unless the steps are the textbook's."""
         self._problem = problem
         self._options = options
-        self._reference = at_zero if at_start is None else np.maximum(at_start, at_zero)
+        at_constant = at_zero
+        if problem.layout.intercept:
+            variance = problem.statistics.variance[: len(at_zero)]
+            at_constant = np.minimum(variance / 2 + _NOISE * at_zero, at_zero)
+        self._reference = at_constant if at_start is None else np.maximum(at_start, at_constant)
         self.active = options.stop_on_divergence
         self.ceiling = np.empty(0)
         self._by_outcome = False

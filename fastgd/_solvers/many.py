@@ -87,6 +87,8 @@ def fit_each(
             if (status == NEEDS_PASS).any():
                 sets.fit_compiled(source, accumulator, method, steps, results)
 
+    if options.schedule is not None:  # later rates may undo a rise
+        status[status == DIVERGED] = NEEDS_PASS
     left = np.flatnonzero((status > CONVERGED) | (status == INVALID))
     # A NaN shows in any fit that holds its row. A row without weight, or without a fit, is in none.
     if len(left) or not sets.fitted[-1] or source.rows_with_weight() < source.m:

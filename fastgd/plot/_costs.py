@@ -23,7 +23,13 @@ _HEADROOM = 4  # times the first cost: where a diverging run leaves the chart
 
 
 def history(
-    result: Runs, X: Any = None, y: Any = None, *, ax: Axes | None = None, **style: Any
+    result: Runs,
+    X: Any = None,
+    y: Any = None,
+    *,
+    ax: Axes | None = None,
+    sample_weight: Any = None,
+    **style: Any,
 ) -> Axes:
     """Draw the cost after each step, for a result, a list of them, or a mapping of labels to them.
 
@@ -32,7 +38,7 @@ def history(
     Other keyword arguments go to matplotlib's ``plot``.
     """
     runs = as_runs(result)
-    held_out = [None if X is None else _costs_along(run, X, y) for run in runs]
+    held_out = [None if X is None else _costs_along(run, X, y, sample_weight) for run in runs]
     if X is None and not all(run.result for run in runs):
         raise ValueError("A bare path has no costs. Pass the data too, as history(path, X, y).")
     ax, shown, dashed = axes(ax), [], []
@@ -61,21 +67,25 @@ def _columns(costs: Floats) -> Floats:
     return costs.T if costs.ndim > 1 else costs[None]
 
 
-def _costs_along(run: Run, X: Any, y: Any) -> Floats:
+def _costs_along(run: Run, X: Any, y: Any, weights: Any) -> Floats:
     """The loss, without any penalty, at each θ of the path."""
     result = run.result
     if result is None:
-        return fastgd.cost(X, y, run.path)
+        given = open_data(X, y, weights, None)
+        return fastgd.cost(
+            given, None, run.path, fit_intercept=run.fit_intercept(given.for_passes().source)
+        )
     recorded(result)
-    given = open_data(X, y, None, None, result._model().wanted)
-    huber = result.huber if result.alpha is not None else None
-    return fastgd.cost(given, None, run.path, fit_intercept=result._fit_intercept(), huber=huber)
+    given = open_data(X, y, weights, None, result._model().wanted)
+    return fastgd.cost(
+        given, None, run.path, fit_intercept=result._fit_intercept(), huber=result.huber
+    )
 
 
 def rates(
     X: Any,
     y: Any,
-    alphas: Iterable[float] | None = None,
+    alphas: Iterable[Any] | None = None,
     iters: int = 100,
     *,
     ax: Axes | None = None,
@@ -99,7 +109,8 @@ def rates(
         result = fastgd.fit(X, y, alpha, iters, on_divergence="continue", **options)
         costs = np.append(start, result.cost_history)
         diverges = not costs[-1] <= (costs.min() + 1e-9 * costs[0] if monotone else ceiling)
-        name = f"α = {alpha:g} (diverges)" if diverges else f"α = {alpha:g}"
+        name = f"α = {alpha[0]:g} to {alpha[-1]:g}" if np.ndim(alpha) else f"α = {alpha:g}"
+        name += " (diverges)" if diverges else ""
         own = {"label": name, "linestyle": "--" if diverges else "-"}
         _curve(ax, np.arange(len(costs)), costs, own, {})
         stable.append(costs[costs <= ceiling])
@@ -112,7 +123,9 @@ def _curve(
     ax: Axes, steps: Any, costs: Floats, own: dict[str, Any], style: dict[str, Any]
 ) -> Line2D:
     if len(steps) > _MOST_POINTS:
-        kept = np.unique(np.geomspace(1, len(steps), _MOST_POINTS).round().astype(int)) - 1
+        # Some are evenly spaced, so that noise keeps its look, and the others show the start.
+        places = [space(1, len(steps), _MOST_POINTS // 2) for space in (np.linspace, np.geomspace)]
+        kept = np.unique(np.round(places).astype(int)) - 1
         steps, costs = steps[kept], costs[kept]
     costs = np.where(costs < 1e200, costs, np.nan)  # beyond this, the axis itself overflows
     look = {"linewidth": 1.8, "marker": "o" if len(steps) <= MOST_MARKED else "", "markersize": 4}

@@ -10,7 +10,6 @@ from matplotlib.colors import LogNorm
 
 import fastgd
 from fastgd._api.options import read_objective
-from fastgd._api.result import FitResult
 from fastgd._objective.objective import Objective
 from fastgd._solvers.plane import planes
 from fastgd._types import Floats
@@ -76,10 +75,10 @@ def surface(
     return landscape.surface(axes(ax, projection="3d"), style)
 
 
-def _objective(result: FitResult | None, sample: Sample, l2: float | None) -> Objective:
-    """What the result was fitted to."""
-    if result is None:
-        return read_objective("auto", l2 or 0.0)
+def _objective(runs: list[Run], sample: Sample, l2: float | None) -> Objective:
+    """What the first result was fitted to."""
+    if (result := next((run.result for run in runs if run.result), None)) is None:
+        return read_objective(runs[0].fit_intercept(sample.data.source), l2 or 0.0)
     if fitted := result._objective:
         if fitted.weighted and not sample.has_weights:
             raise ValueError(
@@ -139,7 +138,7 @@ class Landscape:
         parameters: Any = None,
         standardize: bool = False,
     ) -> None:
-        objective = _objective(next((run.result for run in runs if run.result), None), sample, l2)
+        objective = _objective(runs, sample, l2)
         source = sample.data.source
         own = objective.fit_intercept is None and source.starts_with_ones()
         intercept = objective.fit_intercept is not False
@@ -156,7 +155,10 @@ class Landscape:
 
         (self.plane,) = planes(sample.data, objective._replace(standardize=standardize), pair)
         if not self.plane.d0 * self.plane.d1 > 0:
-            raise ValueError("The cost has no single minimum to draw: the feature is constant.")
+            raise ValueError(
+                "The cost has no single minimum to draw: a feature is constant, or a copy of the "
+                "other. Choose other parameters."
+            )
         self.best, self._equal_scales = self.plane.best, standardize
         self._coarse = bool(objective.huber) and source.m > _MANY_ROWS
         self.runs = runs

@@ -41,6 +41,8 @@ def fit(result: Runs, X: Any, y: Any, *, against: Any = None, ax: Axes | None = 
     if not all(run.result for run in runs):
         raise TypeError("This picture needs results of fit, and not paths.")
     first, *_ = [Sample(X, y, run.result) for run in runs]  # each checks that it fits X
+    if against is None and not first.one_feature:
+        raise ValueError("Curves need one variable to be drawn against. Pass it as against=.")
     x, name = (first.x(), first.x_name) if against is None else first.column(against)
     ax = axes(ax)
     _dots(ax, x, first.y)

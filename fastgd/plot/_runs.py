@@ -10,6 +10,7 @@ from matplotlib.lines import Line2D
 
 from fastgd._api.result import FitResult
 from fastgd._data.conversion.arrays import as_numbers
+from fastgd._data.sources.source import Source
 from fastgd._types import Floats, Numbers
 from fastgd.plot._style import RUNS
 
@@ -26,6 +27,11 @@ class Run(NamedTuple):
     result: FitResult | None
     path: Floats | None
     steps: Numbers | None  # at which the path was recorded
+
+    def fit_intercept(self, source: Source) -> Any:
+        """The option that a bare path's width implies."""
+        assert self.path is not None
+        return self.path.shape[1] > source.n or ("auto" if source.starts_with_ones() else False)
 
     def look(self, width: float, layer: float) -> dict[str, Any]:
         """A run on batches is thin and lies below the others, which its noise would hide."""

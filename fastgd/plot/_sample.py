@@ -36,9 +36,12 @@ class Sample:
         X, whole = X if isinstance(X, Excerpt) else (X, None)
         data = read_data(X, y, weights, None, wanted)
         source = data.source
+        self._given_rows = source.m
+        self._kept: Any = slice(None)
         if source.dropped_rows:
             assert source.w is not None
-            source = source.cut(np.flatnonzero(source.w))
+            self._kept = np.flatnonzero(source.w)
+            source = source.cut(self._kept)
         self._source = source
         self.input = as_input(data) if whole is None else open_data(whole, None, None, None, wanted)
         self.data = self.input.for_passes()
@@ -76,11 +79,11 @@ class Sample:
         """The values and the name of a column of X, or of a variable that is given for each row."""
         source, names = self._source, self.names or ()
         if np.ndim(against):
-            values = read_data(against, np.zeros(source.m), None, 1, Wanted(categories={}))
+            values = read_data(against, np.zeros(self._given_rows), None, 1, Wanted(categories={}))
             if values.source.n != 1:
                 raise ValueError(f"against must be one column, not {values.source.n}.")
             name = values.columns.names[0] if values.columns.names else "x"
-            return values.source.take(self.rows)[:, 0].astype(float), name
+            return values.source.take(self._kept)[self.rows, 0].astype(float), name
         j = names.index(against) if against in names else against
         if not (isinstance(j, int | np.integer) and 0 <= j < source.n):
             raise ValueError(

@@ -149,3 +149,27 @@ def test_the_cost_its_gradient_and_its_surface():
     assert_close(surface[1, 2], fastgd.cost(X[:, 0], Y, [1, 4], huber=2.0, l2=0.1))
     with pytest.raises(ValueError, match="fixed threshold"):
         fastgd.cost(X, Y, theta, huber="auto")
+
+
+def test_a_start_that_outliers_have_ruined():
+    X, y = problem(3000, 2)
+    mild, wild = y.copy(), y.copy()
+    mild[::4], wild[::4] = 1e4, 1e20
+    for huber in (1.0, "auto"):
+        expected = fastgd.fit(X, mild, huber=huber).theta
+        assert_close(fastgd.fit(X, wild, huber=huber).theta, expected, 1e-6)
+        warm = fastgd.fit(X, wild, huber=huber, theta0=fastgd.fit(X, wild).theta)
+        assert_close(warm.theta, expected, 1e-6)
+    order = np.argsort(wild > 1e4, kind="stable")
+    blocks = da.from_array(X[order], (1000, -1))
+    assert_close(fastgd.fit(blocks, wild[order], huber="auto").theta, expected, 1e-6)
+
+
+def test_noise_that_is_tiny_beside_the_trend():
+    t, noise = np.arange(300.0), spoiled(X[:, 0])
+    steep, flat = (fastgd.fit(t, slope * t + noise, huber="auto") for slope in (1e8, 0))
+    assert_close([steep.intercept, steep.huber], [flat.intercept, flat.huber], 1e-3, scale=1)
+
+
+def test_a_threshold_below_rounding_gives_least_absolute_deviations():
+    assert_close(fastgd.fit(X, Y, huber=1e-20).theta, fastgd.fit(X, Y, huber=1e-9).theta, 1e-7)

@@ -290,3 +290,14 @@ def test_data_without_its_rows_at_hand_is_refused():
         fastgd.fit(da.from_array(X), Y, 0.1, 5, batch_size=2)
     with pytest.raises(ValueError, match="each row's residual"):
         moments.fit(huber=1)
+
+
+def test_a_large_mean_does_not_hide_a_blow_up():
+    best, limit = fastgd.fit(X, Y + 1e6).theta, fastgd.learning_rate(X).limit
+    with pytest.raises(fastgd.DivergenceError):
+        fastgd.fit(X, Y + 1e6, 1.05 * limit, 150, batch_size=53, theta0=best + 0.01)
+
+
+def test_groups_take_a_schedule_that_starts_too_high():
+    rates = np.linspace(1.3 * fastgd.learning_rate(X).limit, 0, 30)
+    assert_close(fastgd.fit_groups(X, Y, np.zeros(53), rates).theta[0], check(X, Y, rates).theta)

@@ -43,9 +43,13 @@ class Newton:
             decrement = math.sqrt(max(-target.derivative(state, goal - state.theta, 1), 0))
             if decrement <= target.tolerance(state, self._tol):
                 return target.measure(goal, state.threshold), solved
+            before = state
             state, length = target.search(state, goal, _FLATNESS)
-            if not length:  # what remains of the gradient is only rounding
-                return state, solved
+            if target.is_rounding(before, state):
+                if self._damping == _LEAST_DAMPING:
+                    return state, solved
+                self._damping = _LEAST_DAMPING
+                continue
             yield state
             self._damping *= 0.1 if length > 0.5 else min(0.5 / length, 10)
             self._damping = min(max(self._damping, _LEAST_DAMPING), 1.0)
@@ -57,7 +61,7 @@ class Newton:
     def _weighted_fit(self, state: State) -> tuple[Floats, bool]:
         """The minimum of J's quadratic model at ``state``, and whether it was found."""
         target, theta = self._target, state.theta
-        median, spread = target.glance(theta)
+        median, spread, _ = target.glance(theta)
         reach = _REACH * max(abs(median) + spread, state.threshold)
         data = target.data.transformed(
             functools.partial(_reweigh, state, target.shift, target.t, self._damping, reach)

@@ -6,8 +6,10 @@ same rows are within δ. So the secant method soon finds where it is 1.
 """
 
 import math
+from collections.abc import Callable
 
 from fastgd._solvers.huber.target import Descent, Solver, State, Target
+from fastgd._types import Floats
 
 EPSILON = 1.35  # which keeps 95% of the efficiency of least squares, if the noise is normal
 
@@ -20,7 +22,7 @@ def fit_scale(
     target: Target,
     minimize: Solver,
     state: State,
-    least_threshold: float,
+    least_threshold: Callable[[Floats], float],
     tol: float,
 ) -> Descent:
     """If nearly half the rows can be fitted exactly, σ is 0, and δ stops at its least."""
@@ -28,7 +30,7 @@ def fit_scale(
     def mismatch(state: State) -> float:
         """q − 1, or 0 if δ should fall and cannot."""
         excess = state.clipped_square / state.threshold * EPSILON**2 / state.threshold - 1
-        return max(excess, 0.0) if state.threshold <= least_threshold else excess
+        return max(excess, 0.0) if state.threshold <= 2 * least_threshold(state.theta) else excess
 
     def slack(state: State) -> float:
         return _SLACK * abs(mismatch(state)) * state.threshold / EPSILON
@@ -47,7 +49,7 @@ def fit_scale(
         guess = min(max(guess, u / _LONGEST_STEP), u * _LONGEST_STEP)
         if not low < guess < high:
             guess = math.sqrt(low * high)
-        threshold = max(unit / math.sqrt(guess), least_threshold)
+        threshold = max(unit / math.sqrt(guess), least_threshold(state.theta))
         if threshold == state.threshold:
             break
 

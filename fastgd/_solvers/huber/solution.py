@@ -1,6 +1,6 @@
 """From the data to the run: each target's start, and its solvers in turn."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -19,11 +19,10 @@ from fastgd._solvers.problem import Problem
 from fastgd._solvers.solution import record
 from fastgd._solvers.standardized import StandardizedProblem, Step
 from fastgd._solvers.trace import Run
-from fastgd._types import Floats
+from fastgd._types import EPS, Floats
 
 _DEVIATION = 1.4826  # of normal noise, over its median size
-_LEAST_SHARE = 1e-9  # of y's spread: the smallest threshold to fit
-_LEAST_ROUNDINGS = 100  # and the same, times the rounding of a prediction
+_LEAST_ROUNDINGS = 10  # times that of a prediction: a smaller threshold could not be told from it
 
 
 def solve_huber(data: Data, objective: Objective, options: RunOptions, theta0: Any) -> Run:
@@ -39,12 +38,13 @@ def solve_huber(data: Data, objective: Objective, options: RunOptions, theta0: A
     states, descents = [], []
     for t in range(data.source.k):
         target = Target(data, standardized, t, objective.huber == "auto")
-        state, least = _begin(target, [start[t : t + 1] for start in starts], objective.huber)
+        own = [start[t : t + 1] for start in starts]
+        state = _begin(target, own, objective.huber, is_callers=theta0 is not None)
         assert options.tol is not None
         solvers: list[Solver] = [] if newton_only else [LBFGS(target, inverse, options.tol)]
         solvers.append(Newton(target, options.method, options.tol))
         states.append(state)
-        descents.append(_descend(target, solvers, state, least, options.tol))
+        descents.append(_descend(target, solvers, state, objective.huber, options.tol))
     first = _as_step(states, False)
     run = record(problem, options, "fused", first, _side_by_side(descents, states))
     return run._replace(thresholds=np.array([state.threshold for state in states]))
@@ -66,31 +66,53 @@ def _starts(
     return starts
 
 
-def _begin(target: Target, starts: list[Floats], huber: Any) -> tuple[State, float | None]:
-    """The start that suits most rows best, and the least threshold if one is to be fitted."""
+def _begin(target: Target, starts: list[Floats], huber: Any, *, is_callers: bool) -> State:
+    """The start that suits most rows best."""
     glances = [target.glance(start) for start in starts]
-    best = int(np.argmin([spread for _, spread in glances]))
-    theta, (median, spread) = starts[best].copy(), glances[best]
-    theta[0, 0] -= median
-    if huber != "auto":
-        return target.measure(theta, huber), None
-    y_spread = target.glance(np.zeros(theta.shape))[1] if starts[0].any() else glances[0][1]
-    least = _LEAST_SHARE * y_spread + _LEAST_ROUNDINGS * target.rounding(theta) or _LEAST_SHARE
-    return target.measure(theta, max(EPSILON * _DEVIATION * spread, least)), least
+    best = int(np.argmin([glance.spread for glance in glances]))
+    theta, (median, spread, _) = starts[best].copy(), glances[best]
+    if is_callers:
+        spread += abs(median)
+    else:
+        theta[0, 0] -= median
+    if huber == "auto":
+        huber = max(EPSILON * _DEVIATION * spread, _LEAST_ROUNDINGS * target.rounding(theta)) or EPS
+    return target.measure(theta, huber)
 
 
 def _descend(
-    target: Target, solvers: list[Solver], state: State, least_threshold: float | None, tol: float
+    target: Target, solvers: list[Solver], state: State, huber: Any, tol: float
 ) -> Descent:
     """Each solver goes on from where the last gave up."""
+    floor = huber
+    if huber == "auto":  # θ may be 0, and so have no rounding
+        floor = EPS * (target.glance(np.zeros(state.theta.shape)).least or 1.0)
+
+    def least_threshold(theta: Floats) -> float:
+        return max(_LEAST_ROUNDINGS * target.rounding(theta), floor)
+
     for solver in solvers:
-        if least_threshold is None:
-            state, solved = yield from solver(state, lambda _: 0.0)
-        else:
+        if huber == "auto":
             state, solved = yield from fit_scale(target, solver, state, least_threshold, tol)
+        else:
+            state, solved = yield from _at_threshold(target, solver, state, least_threshold)
         if solved:
             break
+    if huber not in ("auto", state.threshold):
+        state = target.measure(state.theta, huber)
     return state, solved
+
+
+def _at_threshold(
+    target: Target, solver: Solver, state: State, threshold: Callable[[Floats], float]
+) -> Descent:
+    """Solve for ``threshold(θ)``, which is the caller's unless that is lost in θ's rounding."""
+    while True:
+        if (wanted := threshold(state.theta)) != state.threshold:
+            state = target.measure(state.theta, wanted)
+        state, solved = yield from solver(state, lambda _: 0.0)
+        if not solved or threshold(state.theta) > 0.9 * wanted:
+            return state, solved
 
 
 def _side_by_side(descents: list[Descent], states: list[State]) -> Iterator[tuple[str, Step]]:

@@ -8,12 +8,14 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from fastgd._data.dataset import DataInMemory, DataWithRows
+from fastgd._data.pieces import average
 from fastgd._data.sources.in_memory import Pass
 from fastgd._objective.loss import Huber
 from fastgd._solvers.standardized import StandardizedProblem
 from fastgd._types import EPS, Floats
 
 _ROUNDING = 16 * EPS  # of a prediction, as a share of the sizes of its terms
+_EXCUSED = 1e-4  # of δ, which no gradient exceeds: the most that may pass for rounding
 _MOST_TRIALS = 40  # along one line
 _GLANCE = 1000  # rows, from which to find a typical residual
 
@@ -26,6 +28,14 @@ class State(NamedTuple):
     cost: float  # J
     gradient: Floats  # of J's smooth part
     clipped_square: float  # the mean square of the residuals, clipped at δ, if it was asked for
+
+
+class Glance(NamedTuple):
+    """What a sample of the residuals shows."""
+
+    median: float  # or 0, without an intercept
+    spread: float  # their typical distance from it
+    least: float  # the least distance that is not 0, if there is any
 
 
 # A solver yields each point that it reaches. It returns the last, and whether that is the minimum.
@@ -55,19 +65,19 @@ class Target:
         self.passes += 1
         request = Pass(theta, self.shift, None, weighted=True, loss=Huber(threshold))
         function = functools.partial(_measure, request, self.t, self._fits_scale)
-        sums, clipped_square = self.data.average(function)
+        sums, clipped_square = self.data.reduce(function, average)
         cost = float(self.penalty.added_to_cost(sums[:, 0] / 2, theta)[0])
         gradient = self.penalty.added_to_gradient(sums[:, 1:], theta)
         gradient[0, 0] *= self.standardized.intercept
         return State(theta, threshold, cost, gradient, float(clipped_square))
 
-    def glance(self, theta: Floats) -> tuple[float, float]:
-        """Roughly the median of the residuals, and their typical distance from it."""
-        centred = self.standardized.intercept
-        median, spread = self.data.average(
-            functools.partial(_glance, theta[0], self.shift, self.t, centred)
-        )
-        return float(median), float(spread)
+    def glance(self, theta: Floats) -> Glance:
+        function = functools.partial(_sample_residuals, theta[0], self.shift, self.t)
+        residuals, weights = self.data.reduce(function, _join_samples)
+        median = _median(residuals, weights) if self.standardized.intercept else 0.0
+        distances = np.abs(residuals - median)
+        least = float(np.min(distances, where=distances > 0, initial=distances.max()))
+        return Glance(median, _median(distances, weights) or least, least)
 
     def rounding(self, theta: Floats) -> float:
         """How large the rounding of θ makes a residual's error."""
@@ -77,7 +87,11 @@ class Target:
     def tolerance(self, state: State, tol: float) -> float:
         """A gradient on whitened columns that counts as none."""
         residual = min(state.threshold, math.sqrt(2 * state.cost))
-        return max(tol * residual, self.rounding(state.theta))
+        return max(tol * residual, min(self.rounding(state.theta), _EXCUSED * state.threshold))
+
+    def is_rounding(self, before: State, after: State) -> bool:
+        """Whether the move between them is no more than the rounding of θ."""
+        return self.rounding(after.theta - before.theta) <= _ROUNDING * self.rounding(after.theta)
 
     def derivative(self, state: State, direction: Floats, side: int) -> float:
         """That of J along ``direction``, just before the point (``side=-1``) or after it (1)."""
@@ -134,19 +148,27 @@ def _measure(request: Pass, t: int, with_square: bool, piece: DataInMemory) -> t
     return sums / source.weight, square / source.weight
 
 
-def _glance(
-    theta: Floats, shift: Floats | None, t: int, centred: bool, piece: DataInMemory
-) -> tuple[Any, ...]:
+def _sample_residuals(
+    theta: Floats, shift: Floats | None, t: int, piece: DataInMemory
+) -> tuple[Floats, Floats]:
+    """Those of some random rows, and those rows' shares of their weight."""
     source = piece.source
-    rows = np.arange(0, source.m, source.m // _GLANCE + 1)
-    if source.w is not None:
-        rows = np.flatnonzero(source.w)[:: source.rows_with_weight() // _GLANCE + 1]
+    rows = np.arange(min(source.m, _GLANCE)) if source.w is None else np.flatnonzero(source.w)
+    if (count := source.rows_with_weight()) > _GLANCE:
+        chosen = np.random.default_rng(0).integers(count, size=_GLANCE)
+        rows = chosen if source.w is None else rows[chosen]
     residuals = theta[0] - source.y[t, rows]
     if theta[1:].any():
-        X = source.take(rows) - (0.0 if shift is None else shift)
-        residuals += np.einsum("ij,j->i", X, theta[1:])
-    median = np.median(residuals) if centred else 0.0
-    distances = np.abs(residuals - median)
-    return median, np.median(distances) or np.min(
-        distances, where=distances > 0, initial=distances.max()
-    )
+        residuals += source.cut(rows).predict(np.append(0, theta[1:])[None], shift)[0][0]
+    weights = np.ones(len(rows)) if source.w is None else source.w[rows]
+    return residuals, weights / weights.sum()
+
+
+def _join_samples(shares: Floats, samples: Any) -> tuple[Floats, Floats]:
+    residuals, weights = zip(*samples, strict=True)
+    return np.concatenate(residuals), np.concatenate(list(map(np.multiply, shares, weights)))
+
+
+def _median(values: Floats, shares: Floats) -> float:
+    order = np.argsort(values)
+    return float(values[order[np.searchsorted(shares[order].cumsum(), 0.5)]])
