@@ -18,7 +18,13 @@ except ImportError as error:
     ) from error
 
 import fastgd
-from fastgd._api.options import read_objective, read_run_options, read_threads, read_wanted
+from fastgd._api.options import (
+    DESCENT_CAP,
+    read_objective,
+    read_run_options,
+    read_threads,
+    read_wanted,
+)
 from fastgd._api.prediction import LinearModel
 from fastgd._api.result import FitResult
 from fastgd._data.conversion import tables
@@ -31,6 +37,7 @@ from fastgd._data.pieces import is_dask, length
 from fastgd._solvers import planner
 from fastgd._solvers.descent import descend
 from fastgd._solvers.options import Callback
+from fastgd._solvers.solution import minimum
 from fastgd._types import Floats
 
 __all__ = ["GDRegressor"]
@@ -41,6 +48,7 @@ _CHECKS: dict[str, Any] = {"accept_sparse": "csr", "ensure_all_finite": False}
 _KEPT_UP_TO = 100  # features, for which fit keeps Moments; they then come from its own pass
 _NEAR = 0.01  # of the first gradient: a run that ends with more is far from converged
 _NEAR_IN_BATCHES = 0.3
+_UNEXPLAINED = 0.1  # or with a cost that is above its minimum by this share of a constant model's
 _DIVERGED = 1e200
 
 
@@ -164,9 +172,11 @@ class GDRegressor(RegressorMixin, BaseEstimator):
         if isinstance(sample_weight, numbers.Real):
             read_weights([sample_weight], rows=1)
             # Equal weights do not change J, but they matter beside those of other pieces.
-            sample_weight = (
-                None if is_dask(y) or length(y) is None else np.full(len(y), sample_weight)
-            )
+            if is_dask(y):
+                rows = y if y.ndim == 1 else y.sum(axis=1)
+                sample_weight = (rows > 0) * 0.0 + sample_weight
+            else:
+                sample_weight = None if length(y) is None else np.full(len(y), sample_weight)
         if is_dask(X):  # scikit-learn would compute it, if only to count its columns
             self.__dict__.pop("feature_names_in_", None)
             if (labels := tables.column_labels(X)) and all(type(name) is str for name in labels):
@@ -190,14 +200,11 @@ class GDRegressor(RegressorMixin, BaseEstimator):
         self.coef_ = np.array(self.result_.coef.T)
         self.intercept_ = copy.copy(self.result_.intercept)
         self.n_iter_ = self.result_.n_iter
-        asked = np.size(result.alpha) if options["iters"] is None else options["iters"]
-        has_length = options["iters"] is not None or np.ndim(result.alpha)
-        fixed_length = options["tol"] is None and has_length and result.n_iter == asked
-        if (
-            options["alpha"] is not None
-            and fixed_length
-            and not _is_near_minimum(result, data, options)
-        ):
+        steps = options["iters"]
+        if steps is None:
+            steps = len(result.alpha) if np.ndim(result.alpha) else DESCENT_CAP
+        ran_out = options["alpha"] is not None and result.n_iter == steps
+        if ran_out and not _is_near_minimum(result, data, options):
             warnings.warn(
                 f"The fit is far from converged after {result.n_iter:,} steps. Here alpha="
                 f"{np.max(result.alpha):g} is the learning rate, and the penalties are l2 and l1. "
@@ -257,11 +264,20 @@ def _is_near_minimum(result: FitResult, data: Any, options: dict[str, Any]) -> b
     names = ("fit_intercept", "l2", "l1", "scale_penalty", "huber")
     objective = read_objective(**{name: options[name] for name in names})
     # The noise of batches keeps the gradient from falling as far.
-    run = read_run_options(1.0, 0, _NEAR if options["batch_size"] is None else _NEAR_IN_BATCHES)
+    near = _NEAR if options["batch_size"] is None else _NEAR_IN_BATCHES
+    run = read_run_options(1.0, 0, near)
     given = open_data(data, None, None, 1, read_wanted(objective, "raise"))
-    return descend(
-        planner.read_for_fit(given, objective, run), objective, run, result.theta
-    ).converged
+    data = planner.read_for_fit(given, objective, run)
+    if not descend(data, objective, run, result.theta).converged:
+        return False
+    if objective.huber or data.source.n > _KEPT_UP_TO:
+        return True
+    # Along a narrow valley the gradient is small, however much of the cost is yet to be shed.
+    problem, least = minimum(data, objective)
+    at_constant = problem.statistics.variance[: data.source.k] / 2
+    return bool(
+        np.all(result.cost - least.cost <= _UNEXPLAINED * np.maximum(at_constant, least.cost))
+    )
 
 
 def _is_table(value: Any) -> bool:

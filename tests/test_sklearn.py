@@ -172,3 +172,17 @@ def test_other_steps_and_losses(options):
     model = GDRegressor(**options).fit(X, y)
     assert_close(model.coef_, fastgd.fit(X, y, **options).coef)
     assert hasattr(model, "partial_fit") == ("momentum" in options)
+
+
+def test_a_run_that_stalls_in_a_narrow_valley_is_warned_of():
+    X, _ = problem(300, 2)
+    valley = np.column_stack([X[:, 0], X[:, 0] + 0.03 * X[:, 1]])
+    with pytest.warns(ConvergenceWarning, match="far from converged"):
+        GDRegressor(alpha=0.2, iters=300).fit(valley, X.sum(axis=1))
+
+
+def test_one_weight_for_a_piece_of_dask_data():
+    X, y = problem(60, 2)
+    model = GDRegressor().partial_fit(da.from_array(X[:30]), da.from_array(y[:30]), 100)
+    expected = fastgd.fit(X, y, sample_weight=np.repeat([100, 1], 30))
+    assert_close(model.partial_fit(X[30:], y[30:]).coef_, expected.coef)

@@ -31,6 +31,7 @@ from fastgd._solvers import planner, validation
 from fastgd._solvers.paths import Paths
 from fastgd._types import Floats, Numbers
 
+_EXTENSIONS = 5  # of an automatic grid at whose end the error still falls; by passes, only one
 _MOST_TRACED = 200  # coefficients to keep along the path, for its picture
 
 
@@ -133,6 +134,17 @@ def cross_validate(
     l1_values = validation.l1_grid(whole) if grids["l1"] is None else grids["l1"]
     l2_values = validation.l2_grid(whole, split.by_matrix) if grids["l2"] is None else grids["l2"]
     errors, converged = validation.held_out_errors(split, objective, l1_values, l2_values)
+    values = [l1_values, l2_values]
+    for axis, grid in enumerate(grids.values()):
+        for _ in range(0 if grid is not None else _EXTENSIONS if split.by_matrix else 1):
+            more = values.copy()
+            more[axis] = validation.extension(values[axis], errors.mean(-1).min(axis=1 - axis))
+            if not len(more[axis]):
+                break
+            further, reached = validation.held_out_errors(split, objective, *more)
+            errors, converged = np.concatenate([errors, further], axis), converged and reached
+            values[axis] = np.append(values[axis], more[axis])
+    l1_values, l2_values = values
     i, j = np.unravel_index(np.argmin(errors.mean(axis=-1)), errors.shape[:2])
     best = {"l1": float(l1_values[i]), "l2": float(l2_values[j])}
     if not converged:
@@ -163,6 +175,11 @@ def _read_grid(name: str, value: Any) -> Floats | None:
 
 def _read_folds(folds: Any, seed: Any) -> Folds:
     seed = read_count("seed", seed, least=0)
+    if hasattr(folds, "split") or (isinstance(folds, list) and folds and type(folds[0]) is tuple):
+        raise TypeError(
+            "folds must be a number, or a label for each row, and not a splitter or its splits. "
+            "Label each row with the number of the split that tests it."
+        )
     if is_dask(folds) or length(folds) is not None:
         return Folds(0, seed, folds)
     return Folds(read_count("folds", folds, least=2), seed)
@@ -183,6 +200,8 @@ def _split(
             opened.columns.n, "cross_validate on Dask data", "Compute it first."
         )
     elif isinstance(data := opened.for_passes(), DataInMemory):
+        if is_dask(folds.labels):
+            folds = folds._replace(labels=folds.labels.compute())
         tables.check_pairing(X=X, y=y, folds=folds.labels)
         if folds.how_many > data.source.m:
             raise ValueError(
@@ -213,7 +232,7 @@ def _warn_of_edge(name: str, grid: Floats | None, best: float, largest_l1: float
     beyond = "smaller" if best == grid.min() else "larger"
     warnings.warn(
         f"The best {name}, {best:g}, is at the edge of the grid. Add {beyond} values, "
-        f'or pass {name}="auto".',
+        f"or set {name} to 'auto'.",
         stacklevel=3,
     )
 

@@ -118,6 +118,8 @@ def summarize(
     assert factor is not None
     whitening, unknown = inference.whiten(standardized, factor)
     rows, rank = data.source.rows_with_weight(), len(whitening.coordinates)
+    if not rank:
+        raise ValueError("X is all zeros and there is no intercept, so nothing can be estimated.")
     df = _require_freedom(rows, rank)
     parameters = problem.to_parameters(run.theta)
     if standardized.intercept:  # the caller's intercept has lost digits, if X is far from zero

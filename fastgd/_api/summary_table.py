@@ -11,6 +11,7 @@ from fastgd._api.result import FitResult
 from fastgd._api.text import escaped
 from fastgd._data.conversion.matrices import as_source
 from fastgd._data.conversion.weights import read_weights
+from fastgd._data.pieces import is_dask
 from fastgd._solvers.inference import quadratic_form
 from fastgd._types import Floats
 
@@ -116,7 +117,7 @@ class Summary(Frozen):
         data cannot identify a prediction gets NaN. One example alone gives its two limits alone.
         """
         model = self.result._model()
-        features, single = model.read(X)
+        features, single = model.read(X.compute() if is_dask(X) else X)
         centre = model.predict_features(features, None).ravel()
         source = as_source(features.matrix, np.empty((0, len(centre))), None, None)
         variance = quadratic_form(self._root, self._shift, source)

@@ -68,7 +68,13 @@ def analyse(options: Namespace, table: Table, again: SecondRead, *, drawing: boo
             # Given alone, either penalty is the only one. With neither, it is a ridge.
             l2 = ("auto" if options.l1 is None else 0.0) if options.l2 is None else options.l2
             validation = fastgd.cross_validate(
-                table.folds or X, y, l1=options.l1 or 0.0, l2=l2, folds=options.cv, **shared
+                table.folds or X,
+                y,
+                l1=options.l1 or 0.0,
+                l2=l2,
+                folds=options.cv,
+                seed=options.seed,
+                **shared,
             )
             result = validation.result
             shared |= {"l2": validation.l2, "scale_penalty": True}

@@ -18,6 +18,7 @@ from fastgd._cli.table import Table, gather
 from fastgd._data import pieces
 from fastgd._data.accumulator import TooManyLevels
 from fastgd._data.dataset import Wanted
+from fastgd._data.folds import Folds
 
 
 def run(options: Namespace) -> None:
@@ -54,7 +55,7 @@ def _open(files: list[str], request: Request) -> tuple[Any, Any]:
 
 
 def _read(files: list[str], request: Request, drawing: bool, options: Namespace) -> Table:
-    folds = options.cv or 1
+    folds = Folds(options.cv or 1, options.seed)
     if options.huber is not None or options.batch_size:  # these need each row
         return gather(*_open(files, request), folds, sample=drawing, hold=True)
     try:

@@ -102,7 +102,13 @@ def _parser() -> argparse.ArgumentParser:
     add("--momentum", type=float, default=0.0, metavar="M", help="such as 0.9")
     add("--nesterov", action="store_true", help="use Nesterov's kind of momentum")
     add("--batch-size", type=_count, metavar="B", help="take each step on B rows")
-    add("--seed", type=_count, default=0, metavar="S", help="for the order of those rows")
+    add(
+        "--seed",
+        type=_count,
+        default=0,
+        metavar="S",
+        help="for shuffling batches, and dealing folds",
+    )
     add("--huber", type=_threshold, metavar="D", help="Huber's loss beyond D, or 'auto'")
     add("--l2", type=_penalty, metavar="L", help="the ridge penalty; with --cv, also 'auto' or A,B")
     add("--l1", type=_penalty, metavar="L", help="the lasso penalty, likewise")

@@ -46,7 +46,7 @@ class Table(NamedTuple):
 def gather(
     batches: Iterable[tuple[Floats, int]],
     selection: "Selection",
-    folds: int,
+    folds: Folds,
     *,
     sample: bool,
     hold: bool,
@@ -56,12 +56,17 @@ def gather(
     Raises TooManyLevels if that shows only once rows have been let go. ``hold`` keeps them all.
     """
     held: list[Floats] = []
-    parts, reservoir, rows, dropped = [Moments() for _ in range(folds)], _Reservoir(selection), 0, 0
+    parts, reservoir, rows, dropped = (
+        [Moments() for _ in range(folds.how_many)],
+        _Reservoir(selection),
+        0,
+        0,
+    )
 
     def reduce() -> None:
         piece = held[0] if len(held) == 1 else np.hstack(held)
         held.clear()
-        dealt = Folds(folds, 0).deal(piece.shape[1], rows) if folds > 1 else None
+        dealt = folds.deal(piece.shape[1], rows) if len(parts) > 1 else None
         for fold, moments in enumerate(parts):
             own = piece if dealt is None else piece[:, dealt == fold]
             moments.update(*selection.arguments(own), threads=1)  # the reader has the cores

@@ -20,6 +20,7 @@ from fastgd._solvers.standardized import StandardizedProblem
 from fastgd._types import EPS, Floats, Numbers
 
 _IN_NULL_SPACE = 1e-7  # a smaller share of a unit vector there is only rounding
+_BLUR, _MOST_BLUR = 3, 0.01
 _WHOLE_LEVERAGE = 1 - 1e-10
 _SLICE_BYTES = 1 << 25  # of X at a time, so that the second look at it finds it in the cache
 
@@ -45,12 +46,15 @@ def whiten(standardized: StandardizedProblem, factor: RFactor) -> tuple[Whitenin
     rows = factor.rows if intercept else factor.rows_about_zero()
     root, null = _root_and_null(standardized, rows[:, 1:] * inverse_scale)
 
-    unknown = np.append(False, (norm(null.T) > _IN_NULL_SPACE) | (inverse_scale == 0))
+    # The null space is known only as well as X's values are, and a float32 has few digits.
+    blur = _BLUR * standardized.rank_tolerance(null, 1.0).max(initial=0)
+    blur = min(max(blur, _IN_NULL_SPACE), _MOST_BLUR)
+    unknown = np.append(False, (norm(null.T) > blur) | (inverse_scale == 0))
     constant = inverse_scale == 0
     constant[0] &= not standardized.problem.layout.ones_column
     if intercept:
         origin = high * inverse_scale * unknown[1:]
-        moved = np.abs(null @ origin) > _IN_NULL_SPACE * (np.abs(null) @ np.abs(origin) + 1)
+        moved = np.abs(null @ origin) > blur * (np.abs(null) @ np.abs(origin) + 1)
         unknown[0] = moved.any() or high[constant].any()
 
     def functions(slopes: Floats) -> Floats:
@@ -61,7 +65,7 @@ def whiten(standardized: StandardizedProblem, factor: RFactor) -> tuple[Whitenin
         coordinates = np.vstack([np.eye(1, 1 + len(high)), coordinates])
     constants = np.zeros((constant.sum(), len(high)))
     constants[np.arange(len(constants)), constant] = 1 / np.where(high, np.abs(high), 1)[constant]
-    null = np.vstack([null * inverse_scale * unknown[1:], constants])
+    null = np.vstack([null * inverse_scale * unknown[1:] * (_IN_NULL_SPACE / blur), constants])
     return Whitening(high, coordinates, functions(null)), unknown
 
 

@@ -10,6 +10,7 @@ from fastgd._data.linalg import dot, rescale
 from fastgd._kernels.coordinate import OnMatrix, OnResiduals, relative_gap
 from fastgd._objective.objective import Point
 from fastgd._runtime import memory
+from fastgd._solvers import active_set
 from fastgd._solvers.coordinate import EXACT, descend_on_residuals, path_on_matrix
 from fastgd._solvers.standardized import StandardizedProblem, Step, Steps
 from fastgd._types import Floats, Numbers
@@ -95,7 +96,21 @@ class _Lasso:
         u, size = state.u[t, columns].copy(), self.standardized.target_size[t]
         thresholds, scales = self.thresholds[columns], np.array([goal.scale])
         _, f, reached = path_on_matrix(operand, u, thresholds, scales, state.f[t], size, goal.gap)
+        if active_set.is_in_doubt(hessian, u, goal.scale * thresholds, size):
+            return self._solve_on_factor(u, t, columns, goal.scale * thresholds) or (u, f, False)
         return u, max(f, 0.0), reached
+
+    def _solve_on_factor(
+        self, u: Floats, t: int, columns: Numbers | slice, thresholds: Floats
+    ) -> tuple[Floats, float, bool] | None:
+        standardized, chosen = self.standardized, np.arange(len(self.thresholds))[columns]
+        if (factor := standardized.problem.r_factor(chosen)) is None:
+            return None
+        curvature = np.broadcast_to(standardized.penalty.curvature, len(self.thresholds))[chosen]
+        scaling = standardized.intercept, standardized.inverse_scale[chosen], curvature
+        A, b = active_set.least_squares_form(factor, t, *scaling)
+        u, reached = active_set.minimize(A, b, thresholds, u)
+        return u, float(((A @ u - b) ** 2).sum() + factor.unexplained[t]) / 2, reached
 
 
 def on_gram_matrix(standardized: StandardizedProblem, start: Point) -> Steps:
@@ -112,7 +127,7 @@ def on_gram_matrix(standardized: StandardizedProblem, start: Point) -> Steps:
             yield Step(lasso.theta(state, u), cost, bool(reached.all()))
             return
         state = lasso.moved(state, u)
-        yield lasso.step(state, not lasso.unsolved(state, EXACT))
+        yield lasso.step(state, bool(reached.all()) and not lasso.unsolved(state, EXACT))
 
 
 def by_working_sets(standardized: StandardizedProblem, start: Point, tol: float) -> Steps:

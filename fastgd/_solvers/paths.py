@@ -13,17 +13,19 @@ from fastgd._objective.objective import Objective
 from fastgd._objective.penalty import NO_PENALTY, Penalty
 from fastgd._objective.scaling import column_scales
 from fastgd._runtime import memory
+from fastgd._solvers import active_set
 from fastgd._solvers.coordinate import path_on_matrix
 from fastgd._solvers.lanczos import Lanczos
 from fastgd._solvers.lasso import by_working_sets
+from fastgd._solvers.planner import plan_solution
 from fastgd._solvers.problem import Problem
+from fastgd._solvers.solution import last_step
 from fastgd._solvers.standardized import StandardizedProblem
 from fastgd._types import Floats, Numbers
 
 _TOL = 1e-7  # of the solvers that make passes: far below the noise in a held-out error
 _MOST_PASSES = 3000  # of conjugate gradients
-_SINGULAR = 1e-13  # of the largest eigenvalue: a smaller one is only rounding
-_LIKE_SCALES = 100  # the most by which columns' scales may differ, to share one factorisation
+_RESOLVED = 1e-7  # of the largest eigenvalue: a smaller one has fewer than nine digits
 
 
 class Minima(NamedTuple):
@@ -83,19 +85,28 @@ class Paths:
         return rescale(self.problem.covariance(), inverse_scale, 1.0), inverse_scale
 
     def _ridge_by_matrix(self, values: Floats) -> Iterator[tuple[Any, Floats, bool]]:
-        curvatures = self.curvatures()
-        if curvatures.max(initial=0) <= _LIKE_SCALES**2 * curvatures.min(initial=np.inf):
-            units = (self._variance > 0) / self._scales
-            hessian = rescale(self.problem.covariance(), units, self._variance * units**2)
-            yield (
-                slice(None),
-                _solve_shifted(hessian, -self._gradient * units, values) * units,
-                True,
-            )
-            return
-        for j, l2 in enumerate(values):
-            hessian, units = self._hessian(l2)
-            yield [j], _solve_shifted(hessian, -self._gradient * units, np.zeros(1)) * units, True
+        """One eigendecomposition serves all the penalties that are well above its rounding."""
+        units = (self._variance > 0) / self._scales
+        hessian = rescale(self.problem.covariance(), units, self._variance * units**2)
+        eigenvalues, vectors = np.linalg.eigh(hessian[units > 0][:, units > 0])
+        least, most = eigenvalues.min(initial=np.inf), eigenvalues.max(initial=0)
+        resolved = least + values > _RESOLVED * most
+        if resolved.any():
+            slopes = np.zeros((np.count_nonzero(resolved), len(units)))
+            coordinates = (-self._gradient * units)[units > 0] @ vectors
+            slopes[:, units > 0] = coordinates / (eigenvalues + values[resolved, None]) @ vectors.T
+            yield np.flatnonzero(resolved), slopes * units, True
+        for j in np.flatnonzero(~resolved):
+            yield [j], *self._ridge_alone(float(values[j]))
+
+    def _ridge_alone(self, l2: float) -> tuple[Floats, bool]:
+        """The slopes that `fit` gives, and whether they converged."""
+        problem = copy.copy(self.problem)
+        problem.penalty = Penalty(l2, 0.0, self._scales)
+        standardized = StandardizedProblem(problem)
+        solvers = plan_solution(problem.source, "auto", _TOL)
+        step = last_step(standardized, standardized.constant_model, solvers)
+        return step.theta[:, 1:], step.converged
 
     def _lasso_by_matrix(self, values: Floats, l2: float) -> Iterator[tuple[Any, Floats, bool]]:
         (hessian, units), size = self._hessian(l2), float(self._plain.target_size[0])
@@ -103,13 +114,26 @@ class Paths:
         u, _, converged = path_on_matrix(
             operand, start, self._scales * units, values, size**2 / 2, size
         )
+        for i, l1 in enumerate(values):
+            thresholds = l1 * self._scales * units
+            if active_set.is_in_doubt(hessian, u[i], thresholds, size):
+                factor = self.problem.r_factor(np.arange(len(units)))
+                assert factor is not None
+                scaling = self._plain.intercept, units, l2 * self._scales**2
+                A, b = active_set.least_squares_form(factor, 0, *scaling)
+                u[i], reached = active_set.minimize(A, b, thresholds, u[max(i - 1, 0)])
+                converged &= reached
         yield slice(None), u * units, converged
 
     def _ridge_by_passes(self, values: Floats) -> Iterator[tuple[Any, Floats, bool]]:
         plain = self._plain
         factors = plain.scale / self._scales * (plain.inverse_scale > 0)
         affordable = memory.basis_bytes(plain.source.nbytes) // (24 * len(factors)) + 1
-        for columns in np.array_split(np.argsort(values), -(-len(values) // affordable)):
+        for j in np.flatnonzero(values == 0):  # there may be many minima
+            yield [j], *self._ridge_alone(0.0)
+        order = np.argsort(values)[np.count_nonzero(values == 0) :]
+        for top in range(0, len(order), affordable):
+            columns = order[top : top + affordable]
             least = values[columns[0]]
 
             def multiply(directions: Floats, least: float = least) -> tuple[Floats, Floats]:
@@ -133,14 +157,6 @@ class Paths:
                     break
             point = problem.evaluate(step.theta)
             yield [i], step.theta[:, 1:], step.converged
-
-
-def _solve_shifted(matrix: Floats, vector: Floats, shifts: Floats) -> Floats:
-    """``np.linalg.pinv(matrix + shift * I) @ vector`` for each shift."""
-    values, vectors = np.linalg.eigh(matrix)
-    null = values <= _SINGULAR * values[-1]  # the vector has no part along these
-    coordinates = vector @ vectors[:, ~null] / (values[~null] + shifts[:, None])
-    return coordinates @ vectors[:, ~null].T
 
 
 def _shifted_conjugate_gradients(lanczos: Lanczos, shifts: Floats) -> tuple[Floats, bool]:

@@ -6,13 +6,15 @@ import numpy as np
 
 from fastgd._data.conversion.arrays import as_numbers
 from fastgd._data.dataset import Data
+from fastgd._data.sources.r_factor import RFactor
 from fastgd._data.sources.statistics import Statistics
+from fastgd._data.tsqr import as_r_factor
 from fastgd._kernels.compensated import compensated_pass
 from fastgd._kernels.statistics import evaluate_constant_model, fill_scaling
 from fastgd._objective.layout import Layout
 from fastgd._objective.objective import Objective, Point
 from fastgd._objective.scaling import Scaling
-from fastgd._types import Floats
+from fastgd._types import Floats, Numbers
 
 _LARGEST_PREDICTION = 1e150  # the squares of larger ones overflow
 
@@ -67,6 +69,13 @@ class Problem:
         """X's covariances, about zero if there is no intercept. Do not write to them."""
         covariance, mean = self.full_statistics().matrix(), self.scaling.mean
         return covariance if self.layout.intercept else covariance + np.outer(mean, mean)
+
+    def r_factor(self, columns: Numbers) -> RFactor | None:
+        """That of y and these columns, if the source can give one."""
+        if len(columns) == self.source.n:
+            return as_r_factor(self.source, self.full_statistics())
+        part = self.source.of_columns(columns)
+        return None if part is None else as_r_factor(part, part.statistics(True))
 
     def constant_model(self, intercepts: Floats | None = None) -> tuple[Point, Floats]:
         """The point with zero slopes, and the squared gradient that ``tol`` is relative to.

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -19,6 +20,8 @@ from fastgd._types import Floats
 
 _L1_VALUES, _L2_VALUES = 100, 50  # in a grid that is chosen from the data
 _L1_RANGE, _WIDE_L1_RANGE = 1e-4, 1e-2  # a wide fit meets every row soon after the second
+_WORTH_EXTENDING = 0.01  # the share by which the last decade of such a grid lowered the error
+_DECADES = 2  # to add to it at a time
 _LEAST_BY_PASSES = 1e-3  # of a column's variance: a smaller l2 takes too many passes
 
 
@@ -120,3 +123,12 @@ def held_out_errors(
             errors[i, j, fold] = 2 * held_out.costs(parameters, paths.problem.shift)
             converged &= reached
     return errors, converged
+
+
+def extension(grid: Floats, errors: Floats) -> Floats:
+    """Smaller values to add to a falling grid, if its mean ``errors`` still fall at its end."""
+    ratio = grid[1] / grid[0]
+    decade = math.ceil(math.log(0.1, ratio))
+    if errors.argmin() < len(grid) - 1 or errors[-1] > (1 - _WORTH_EXTENDING) * errors[-1 - decade]:
+        return grid[:0]
+    return grid[-1] * ratio ** np.arange(1, 1 + _DECADES * decade)

@@ -18,6 +18,8 @@ _LONGEST_NAME = 30
 
 def coefficients(summary: Summary, *, ax: Axes | None = None) -> Axes:
     """Draw each slope with its interval. Of more than 30, it shows those with the largest t."""
+    if not isinstance(summary, Summary):
+        raise TypeError("This picture needs what fastgd.summary returns.")
     fitted = summary.result._objective
     slopes = np.arange(int(bool(fitted and fitted.intercept)), len(summary.theta))
     strength = np.nan_to_num(np.abs(summary.t[slopes]))
@@ -52,6 +54,8 @@ def cross_validation(validation: CrossValidation, *, ax: Sequence[Axes] | None =
 
     If both penalties have grids, it follows l1 at the best l2. ``ax`` holds axes for two panels.
     """
+    if not isinstance(validation, CrossValidation):
+        raise TypeError("This picture needs what fastgd.cross_validate returns.")
     if len(validation.l1_values) > 1:
         name, values, best = "l1", validation.l1_values, validation.l1
         errors = validation.errors[:, np.argmax(validation.l2_values == validation.l2)]
@@ -85,6 +89,7 @@ def cross_validation(validation: CrossValidation, *, ax: Sequence[Axes] | None =
             panel.set_xscale("log")
         else:
             panel.set_xscale("symlog", linthresh=values[values > 0][0])
+            panel.set_xlim(-0.1 * values[values > 0][0], 1.3 * values[-1])
     return top.figure
 
 

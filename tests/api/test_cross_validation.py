@@ -164,3 +164,22 @@ def test_bad_data(m):
         fastgd.cross_validate(X, X)
     with pytest.raises(ValueError, match="at row 13, column 1"):
         fastgd.cross_validate(np.where(X[13, 1] == X, np.nan, X), y)
+
+
+@pytest.mark.parametrize("shape", ["two timestamps", "wide"])
+def test_dependent_columns_are_scored_as_fit_would_fit_them(shape):
+    X, y = problem(20, 60) if shape == "wide" else problem(200, 2)
+    if shape == "two timestamps":
+        X = 1.7e9 + np.cumsum(X * [1e7, 1], axis=1)
+    grid = {"l1": [0] if shape == "wide" else [1e-4, 0], "l2": [1, 1e-4, 0], "scale_penalty": False}
+    folds = np.arange(len(y)) % 3
+    found = fastgd.cross_validate(X, y, folds=folds, **grid)
+    assert_close(found.errors, by_loop(X, y, folds, **grid), 1e-5)
+
+
+@pytest.mark.parametrize("options", [{}, {"l1": "auto", "l2": 0}])
+def test_an_automatic_grid_goes_on_while_the_error_falls(options):
+    x = np.random.default_rng(0).uniform(0, 1, 500)
+    powers, y = x[:, None] ** np.arange(1, 9), np.sin(9 * x) + 0.01 * np.sin(1e4 * x)
+    least = fastgd.cross_validate(powers, y, **options).errors.mean(axis=-1).min()
+    assert least < 1.05 * fastgd.cross_validate(powers, y, l2=0).errors.mean()

@@ -223,3 +223,12 @@ def test_nist(published, name):
     ours, theirs = np.array(nist_digits(published / "nist" / f"{name}.dat"))
     # The certified values are rounded to 15 digits, so beyond 14 the order is a matter of chance.
     assert (ours >= np.minimum(theirs, 14)).all(), (ours, theirs)
+
+
+def test_dependent_float32_columns_leave_the_others_identified():
+    X, y = problem(200, 3)
+    given = np.column_stack([X + 100, X[:, 0] + X[:, 1] + 200]).astype(np.float32)
+    found = fastgd.summary(given, y)
+    assert found.identified.tolist() == [True, False, False, True, False]
+    assert np.isfinite(found.predict_interval(given)).all()
+    assert np.isnan(found.predict_interval([100, 100, 100, 201])).all()

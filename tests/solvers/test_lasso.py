@@ -158,3 +158,14 @@ def test_what_makes_no_sense_is_refused():
         fastgd.fit(X, Y, l1=-1)
     with pytest.raises(fastgd.DivergenceError):
         fastgd.fit(X, Y, 1.0, 50, l1=0.1)
+
+
+@pytest.mark.parametrize("others", [0, 3000])
+def test_slopes_that_cancel_between_two_timestamps(others):
+    rng = np.random.default_rng(0)
+    start, duration = 1.7e9 + rng.uniform(0, 3e7, 200), rng.exponential(1, 200)
+    X = np.column_stack([start, start + duration, 1e-6 * rng.normal(size=(200, others))])
+    y = duration + 0.1 * rng.normal(size=200)
+    result, plain = fastgd.fit(X, y, l1=1e-4), fastgd.fit(X[:, :2], y)
+    assert_close(result.coef[:2], plain.coef, 1e-3)
+    assert result.cost <= fastgd.cost(X[:, :2], y, plain.theta, l1=1e-4)

@@ -52,7 +52,7 @@ class Dense(InMemory):
 
     def of_columns(self, columns: Numbers) -> "Dense":
         X = self.X[:, columns] if self.column_major else self.X.take(columns, axis=1)
-        return Dense(X, self.y[:1], self.w, self.threads)
+        return Dense(X, self.y, self.w, self.threads)
 
     def first_nonfinite(self) -> tuple[int, int, float] | None:
         height = _SCAN // self.n + 1

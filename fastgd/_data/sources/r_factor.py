@@ -60,7 +60,7 @@ class RFactor(Source):
         return selected
 
     def of_columns(self, columns: Numbers) -> "RFactor":
-        return self.select([0], columns.tolist())
+        return self.select(range(self.k), columns.tolist())
 
     def standing_for(self, source: Source) -> "RFactor":
         """This factor, after taking on the precision and weighting of the source it came from."""

@@ -109,7 +109,7 @@ class Sparse(WithImplicitZeros):
         return self.X[rows, columns].toarray()
 
     def of_columns(self, columns: Numbers) -> "Sparse":
-        return Sparse(self.X[:, columns], self.y[:1], self.w, self.threads)
+        return Sparse(self.X[:, columns], self.y, self.w, self.threads)
 
     def sparse_columns(self, columns: Numbers) -> SparseColumns | None:
         part = self._by_columns[:, columns]

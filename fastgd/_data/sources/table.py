@@ -110,7 +110,7 @@ class Table(WithImplicitZeros):
         return len(self.X.numbers) + len(self.X.categories)
 
     def of_columns(self, columns: Numbers) -> "Table":
-        return type(self)(self.X.of_columns(columns), self.y[:1], self._given_weights, self.threads)
+        return type(self)(self.X.of_columns(columns), self.y, self._given_weights, self.threads)
 
     def sparse_columns(self, columns: Numbers) -> SparseColumns | None:
         if 2 * self.gapless[columns].sum() > len(columns):
