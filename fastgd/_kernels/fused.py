@@ -36,6 +36,8 @@ from fastgd._types import Floats, Numbers
 _AHEAD = 512  # how many numbers ahead to prefetch: far enough to hide a trip to memory
 _HALF_BLOCK = LANES * LANES // 2  # each of the two sweeps over some rows prefetches half the next
 
+_HALF = LANES // 2
+
 _add_rows = method("add_rows")
 _evaluate_loss = method("evaluate")
 
@@ -51,6 +53,7 @@ class FusedPass(NamedTuple):
     theta: Floats
     residuals: Floats | None
     height: int  # of a strip: rows that stay in the cache while each target reads them
+    with_gradient: int  # if false, the kernels that would sweep again for it leave it out
 
     def run(
         self, part: int, parts: int, start: int, stop: int, out: Floats, scratch: Floats
@@ -169,6 +172,9 @@ class RowMajor(NamedTuple):
             for j in range(0, last, LANES):
                 prefetch(X, i, ahead, 1, _HALF_BLOCK)
                 ahead += pace
+                if not job.with_gradient:  # there is no second sweep to prefetch the other half
+                    prefetch(X, i, ahead, 1, _HALF_BLOCK)
+                    ahead += pace
                 x = load(X, i, j, LANES) - load(shift, 0, j, 1)
                 products += x * load(job.theta, t, 1 + j, 1)
             prefetch(X, i, ahead, 1, _HALF_BLOCK)
@@ -177,7 +183,7 @@ class RowMajor(NamedTuple):
             derivative_sums += derivatives
             row_factors = transpose(derivatives)
             last_gradient += column_sums(last_x * row_factors)
-            for j in range(0, last, LANES):
+            for j in range(0, last if job.with_gradient else 0, LANES):
                 ahead += pace
                 prefetch(X, i, ahead, 1, _HALF_BLOCK)
                 x = load(X, i, j, LANES) - load(shift, 0, j, 1)
@@ -208,6 +214,11 @@ class ColumnMajor(NamedTuple):
             slopes = transpose(keep(load(job.theta, t, 1 + j, 1), left - j, LANES))
             shift = load_column(job.shift, 0, j, LANES)
             for r in range(0, rows, LANES):
+                # Each sweep prefetches the next strip of half of the columns.
+                if job.with_gradient:
+                    prefetch(XT, j, stop + r, _HALF, LANES)
+                else:
+                    prefetch(XT, j + LANES, start + r, LANES, LANES)
                 x = load(XT, j, min(start + r, m - LANES), LANES) - shift
                 store(scratch, 0, r, load(scratch, 0, r, 1) + column_sums(x * slopes))
         loss_sums, derivative_sums = zeros(1), zeros(1)
@@ -219,12 +230,12 @@ class ColumnMajor(NamedTuple):
             store(scratch, 0, r, derivatives)
         out[0] += total(loss_sums)
         out[1] += total(derivative_sums)
-        for left in range(0, n, LANES):
+        for left in range(0, n if job.with_gradient else 0, LANES):
             j = min(left, n - LANES)
             shift = load_column(job.shift, 0, j, LANES)
             gradient = zeros(LANES)
             for r in range(0, rows, LANES):
-                prefetch(XT, j, stop + r, LANES, LANES)  # the next strip
+                prefetch(XT, j + _HALF, stop + r, _HALF, LANES)
                 x = load(XT, j, min(start + r, m - LANES), LANES) - shift
                 gradient += x * load(scratch, 0, r, 1)
             new = keep(row_sums(gradient), left - j, LANES)

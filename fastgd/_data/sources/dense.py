@@ -83,7 +83,7 @@ class Dense(InMemory):
         return Shuffled(rows, read_only(self.y), read_only(self.w), order, np.empty(0))
 
     def _reduction(self, request: Pass, *, repeated: bool = False) -> Reduction:
-        theta, shift, y, weighted, residuals, _, loss = request
+        theta, shift, y, weighted, residuals, gradient, loss = request
         w = self.w if weighted else None
         XT, n, k = padded(self.X.T), self.n, len(theta)
         height = min(_STRIP_ROWS, _STRIP_BYTES // (n * XT.itemsize))
@@ -100,7 +100,9 @@ class Dense(InMemory):
             X, scratch = RowMajor(XT.T), (1, whole_registers(n) + _STRIP_ROWS // 2)
         if k == 1 and not isinstance(X, ColumnMajor):
             height = _LONG_STRIP
-        job = FusedPass(X, loss, padded(y), padded(w), shift, theta, residuals, height)
+        job = FusedPass(
+            X, loss, padded(y), padded(w), shift, theta, residuals, height, int(gradient)
+        )
         memory = self.nbytes * _SUMS_SHARE
         return Reduction(job, self.m, (k, 2 + n), scratch, k * self.pass_ns, memory)
 
