@@ -27,7 +27,7 @@ from fastgd._kernels.simd import (
     zeros,
 )
 from fastgd._runtime.jit import subroutine
-from fastgd._runtime.target import LANES
+from fastgd._runtime.target import LANES, REGISTER_BYTES
 from fastgd._types import Floats, Numbers
 
 BAND = 3  # rows of the result to make at a time: their sums and operands then fill the registers
@@ -54,7 +54,7 @@ def _pack(data: GramData, start: int, stop: int, columns: int, tile: Floats) -> 
     n, m = XT.shape
     head = 1 + len(y)
     rows = stop - start
-    rows += -rows % (LANES * 8 // tile.itemsize)
+    rows += -rows % (REGISTER_BYTES // tile.itemsize)
     for r in range(0, rows, LANES):
         i = min(start + r, m - LANES)
         root = keep((zeros(1) + 1.0) * sqrt(load(w, 0, i, 1)), start + r - i, stop - i)

@@ -20,7 +20,7 @@ import numpy as np
 
 from fastgd._runtime import intrinsics
 from fastgd._runtime.addresses import DTYPES, array_at
-from fastgd._runtime.target import COMPILED, LANES
+from fastgd._runtime.target import COMPILED, LANES, REGISTER_BYTES
 from fastgd._types import Floats, Numbers
 
 Rows = int | Sized
@@ -166,7 +166,7 @@ def dot_products(array: Numbers, i: int, j: int, rows: Rows, length: int) -> Blo
     The array is C-ordered, and the arithmetic is in its own float type. ``length`` is rounded up to
     whole registers of that type.
     """
-    length += -length % (LANES * 8 // array.itemsize)
+    length += -length % (REGISTER_BYTES // array.itemsize)
     return Block(_window(array, i, 0, _count(rows), length) @ _window(array, j, 0, LANES, length).T)
 
 

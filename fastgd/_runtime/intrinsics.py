@@ -16,7 +16,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from fastgd._runtime.addresses import DTYPES
-from fastgd._runtime.target import CACHE_LINE, COMPILED, LANES
+from fastgd._runtime.target import CACHE_LINE, COMPILED, LANES, REGISTER_BYTES
 
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
@@ -389,7 +389,7 @@ def dot_products(_: Any, array: types.Type, i: Any, j: Any, rows: Any, length: A
     def emit(
         builder: ir.IRBuilder, memory: _Memory, i: ir.Value, j: ir.Value, _: Any, length: ir.Value
     ) -> Vectors:
-        lanes = LANES * 8 // memory.itemsize  # a register holds twice as many float32 numbers
+        lanes = REGISTER_BYTES // memory.itemsize  # a register holds twice as many float32 numbers
         kind = ir.VectorType(memory.element, lanes)
         sums = [
             [cgutils.alloca_once_value(builder, kind(None)) for _ in range(LANES)]

@@ -24,3 +24,4 @@ def _lanes() -> int:
 
 
 LANES = _lanes()
+REGISTER_BYTES = 8 * LANES

@@ -14,7 +14,7 @@ from fastgd._kernels.statistics import mirror
 from fastgd._objective.loss import Loss
 from fastgd._runtime import timing
 from fastgd._runtime.buffers import padded, read_only, whole_registers
-from fastgd._runtime.target import CACHE_LINE, LANES
+from fastgd._runtime.target import CACHE_LINE, LANES, REGISTER_BYTES
 from fastgd._types import Floats, Numbers
 
 SMALL = 1 << 12  # numbers; for so few, a copy or a slower pass beats compiling another kernel
@@ -164,7 +164,7 @@ class Dense(InMemory):
 
     def _full_gram(self, data: GramData, dtype: Any = np.float64) -> Floats:
         size = whole_registers(self.k + self.n + BAND)
-        lanes = LANES * 8 // np.dtype(dtype).itemsize
+        lanes = REGISTER_BYTES // np.dtype(dtype).itemsize
         height = min(_TILE_ROWS // LANES, self.m // lanes + 1) * lanes
         scratch = size, height + lanes  # the extra keeps its rows in different cache sets
         memory = max(self.nbytes * _SUMS_SHARE, 16 * size**2 if size <= _TWO_COPIES_UP_TO else 0)
