@@ -87,6 +87,12 @@ class Dense(InMemory):
         w = self.w if weighted else None
         XT, n, k = padded(self.X.T), self.n, len(theta)
         height = min(_STRIP_ROWS, _STRIP_BYTES // (n * XT.itemsize))
+        if self.small and self.X.size <= SMALL and k == 1 and not repeated:
+            # Filling in whatever is absent costs little, and spares compiling for each case.
+            y = np.zeros((1, self.m)) if y is None else y
+            w = np.ones(self.m) if w is None else w
+            shift = np.zeros(n) if shift is None else shift
+            residuals = np.empty((1, XT.shape[1])) if residuals is None else residuals
         X: AnyWidth | Narrow | ColumnMajor | RowMajor
         if self.small and (self.X.size <= SMALL or not repeated):
             X, scratch = AnyWidth(XT), (2 * n, LANES)
