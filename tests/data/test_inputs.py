@@ -148,7 +148,7 @@ def test_nan_and_infinity_are_located(call, bad, m, n, row):
         ({"alpha": 0}, ValueError, "alpha .* more than zero"),
         ({"alpha": np.nan}, ValueError, "alpha .* nan"),
         ({"alpha": "0.1"}, TypeError, "alpha .* '0.1'"),
-        ({"alpha": [0.1, 0.2]}, TypeError, "alpha .* single"),
+        ({"alpha": [[0.1, 0.2]]}, ValueError, "alpha .* flat list"),
         ({"iters": -1}, ValueError, "iters .* -1"),
         ({"iters": 2.7}, ValueError, "iters .* whole number.* 2.7"),
         ({"iters": True}, TypeError, "iters"),

@@ -8,6 +8,7 @@ from fastgd._kernels.loop import CONVERGED, PAUSED
 from fastgd._kernels.small.descent import Descent
 from fastgd._kernels.small.fit import ADDED, AUTO, work_shape
 from fastgd._kernels.small.solution import Solution
+from fastgd._kernels.update import Plain
 from fastgd._runtime.target import LANES
 from fastgd._solvers.small import NOTHING, compiled_fit
 from tests import reference
@@ -26,7 +27,7 @@ def test_a_whole_fit(fenced, n):
             fenced(np.zeros(1 + n)),
             fenced(np.zeros(1 + steps)),
         )
-        kernel = compiled_fit(isinstance(solver, Solution))
+        kernel = compiled_fit(None if isinstance(solver, Solution) else Plain, False)
         return kernel(fenced(X), fenced(y[None]), fenced(w), solver, *buffers), *buffers[1:]
 
     (status, _, _, kind), theta, _ = run(Solution(AUTO, 0.1, NOTHING), 1)
