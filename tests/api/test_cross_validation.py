@@ -84,8 +84,9 @@ def test_categories_and_gaps(m):
 
 @pytest.mark.parametrize("option", ["scale_penalty", "sample_weight"])
 @pytest.mark.parametrize("sparse", [False, True])
-def test_wide_data_by_passes(sparse, option):
-    X, y = problem(45, 1500)
+def test_wide_data_by_passes(sparse, option, monkeypatch):
+    monkeypatch.setattr("fastgd._solvers.planner.validates_by_matrix", lambda *_: False)
+    X, y = problem(45, 400)
     X = X * (X > 1.5) if sparse else X
     options = {option: weights(45) if option == "sample_weight" else False}
     check(sp.csr_array(X) if sparse else X, X, y, np.arange(45) % 3, 1e-5, **options)

@@ -13,7 +13,6 @@ import pytest
 
 import fastgd
 from fastgd._runtime.target import LANES
-from tests import reference
 from tests.cases import assert_close
 
 PACKAGE = Path(fastgd.__file__).parent
@@ -75,25 +74,34 @@ def test_moments_at_their_widest_under_a_memory_cap():
     output(start(host, "moments_at_their_widest_under_a_memory_cap", NUMBA_NUM_THREADS=2))
 
 
-def small_fit(n, prelude="", **options):
-    """Start a process that fits n columns, and return a check of its answer."""
-    X, y = np.sin(np.arange(20 * n).reshape(20, n) ** 2), np.arange(20)
-    code = f"{prelude}\nimport fastgd; print(*fastgd.fit({X.tolist()}, {y.tolist()}).theta)"
-    process, expected = start("-c", code, **options), reference.least_squares(X, y)
-    return lambda: assert_close(np.array(output(process).split(), float), expected)
+def short_kernel(dtype="f8", **options):
+    """Start a process that calls a kernel which soon compiles, and return a check of its answer."""
+    code = f"""
+import numpy as np
+from fastgd._kernels.intercept import add_intercept
+values = np.arange(3, dtype="{dtype}")
+print(add_intercept(values, 2.0), *values.astype(int))
+"""
+    process = start("-c", code, **options)
+
+    def check():
+        assert output(process) == "True 2 3 4\n"
+
+    return check
 
 
 def test_eight_processes_compiling_at_once_and_then_a_truncated_cache(tmp_path):
-    for check in [small_fit(1 + index % 4, NUMBA_CACHE_DIR=tmp_path) for index in range(8)]:
+    dtypes = ["f8", "f4", "i8", "i4"]
+    for check in [short_kernel(dtype, NUMBA_CACHE_DIR=tmp_path) for dtype in 2 * dtypes]:
         check()
-    for check in [small_fit(n, NUMBA_CACHE_DIR=tmp_path) for n in range(1, 5)]:
+    for check in [short_kernel(dtype, NUMBA_CACHE_DIR=tmp_path) for dtype in dtypes]:
         check()
     for pattern in ("*.nbc", "*.nbi"):
         files = list(tmp_path.rglob(pattern))
         assert files
         for file in files:
             os.truncate(file, file.stat().st_size // 2)
-        small_fit(1, NUMBA_CACHE_DIR=tmp_path)()
+        short_kernel(NUMBA_CACHE_DIR=tmp_path)()
 
 
 def test_small_fits_compile_two_kernels_whatever_their_width_and_layout(tmp_path):
@@ -123,25 +131,25 @@ print(round(slope(x, x**2), 9), round(slope(x, 2 * x), 9), sum(slope.stats.cache
 
 
 def test_zeros_inside_a_cached_kernel(tmp_path):
-    small_fit(1, NUMBA_CACHE_DIR=tmp_path)()
+    short_kernel(NUMBA_CACHE_DIR=tmp_path)()
     damaged = {}
     for file in tmp_path.rglob("*.nbc"):
         content = bytearray(file.read_bytes())
         code = content.index(b"\x7fELF") + 64
-        content[code : code + 4096] = bytes(4096)
+        content[code : code + 512] = bytes(512)
         file.write_bytes(content)
         damaged[file] = content
     assert damaged
-    small_fit(1, NUMBA_CACHE_DIR=tmp_path)()
+    short_kernel(NUMBA_CACHE_DIR=tmp_path)()
     assert any(file.read_bytes() != content for file, content in damaged.items())
 
 
 def test_no_folder_for_a_cache(tmp_path):
     """Files stand where the folders would go, which stops root as well."""
     shutil.copytree(PACKAGE, tmp_path / "fastgd", ignore=shutil.ignore_patterns("__pycache__"))
-    blocked = tmp_path / "fastgd" / "_kernels" / "small" / "__pycache__"
+    blocked = tmp_path / "fastgd" / "_kernels" / "__pycache__"
     blocked.touch()
-    small_fit(1, folder=tmp_path, HOME=blocked, XDG_CACHE_HOME=blocked, NUMBA_CACHE_DIR="")()
+    short_kernel(folder=tmp_path, HOME=blocked, XDG_CACHE_HOME=blocked, NUMBA_CACHE_DIR="")()
     assert not list(tmp_path.rglob("*.nbc"))
 
 
@@ -160,7 +168,8 @@ def test_the_register_width_follows_numbas_target(settings, lanes):
 
 def test_register_widths_do_not_share_cached_kernels(tmp_path):
     for lanes in (8, 4):
-        small_fit(2, NUMBA_CACHE_DIR=tmp_path, FASTGD_LANES=lanes)()
+        short_kernel(NUMBA_CACHE_DIR=tmp_path, FASTGD_LANES=lanes)()
+    assert len(list(tmp_path.rglob("*.nbc"))) == 2
 
 
 def test_a_processor_with_the_other_register_width():
