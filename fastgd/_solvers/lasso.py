@@ -130,8 +130,13 @@ def on_gram_matrix(standardized: StandardizedProblem, start: Point) -> Steps:
         yield lasso.step(state, bool(reached.all()) and not lasso.unsolved(state, EXACT))
 
 
-def by_working_sets(standardized: StandardizedProblem, start: Point, tol: float) -> Steps:
-    """Solve for the most promising columns alone, and let a pass show which others are needed."""
+def by_working_sets(
+    standardized: StandardizedProblem, start: Point, tol: float, most: float = math.inf
+) -> Steps:
+    """Solve for the most promising columns alone, and let a pass show which others are needed.
+
+    It gives up if that shows more than ``most`` to be needed.
+    """
     lasso = _Lasso(standardized)
     state = lasso.begin(start)
     if not (targets := lasso.unsolved(state, tol)):
@@ -147,6 +152,9 @@ def by_working_sets(standardized: StandardizedProblem, start: Point, tol: float)
         state = lasso.moved(state, u)
         targets = lasso.unsolved(state, tol)
         yield lasso.step(state, not targets)
+        needed = (state.u != 0) | (np.abs(state.gradient) > lasso.thresholds)
+        if needed.sum(axis=1).max() > most:
+            return
 
 
 def _working_set(lasso: _Lasso, state: _State, t: int, tol: float) -> tuple[Numbers, _Goal]:

@@ -52,6 +52,7 @@ _REFINEMENT_PASSES = 3  # that a float32 Gram matrix needs beside it, for statis
 _SINGLE_SHARE = 0.9  # of the float64 matrix's time; it has to save something, since it may fail
 
 _LASSO_PASSES = 20  # that working sets cost, with their own matrices
+_LARGEST_SET = 0.5  # of the columns; a few larger sets cost more than the whole Gram matrix
 _HUBER_PASSES = 60  # that the Gram matrix may well spare
 _RIDGE_PATH_PASSES = 200
 _ALWAYS_BY_MATRIX = 200  # columns
@@ -321,11 +322,17 @@ def plan_lasso(source: Source, method: str, tol: float) -> list[Solver]:
     """The solver for a lasso."""
     if method in ("fused", "krylov"):
         return [Solver("fused", functools.partial(lasso.by_proximal_steps, tol=tol))]
+    by_matrix = Solver("gram", lasso.on_gram_matrix, needs_covariance=True)
     if method == "gram":
         memory.require_matrix(source.n)
-    elif not _prefers_matrix(source, _LASSO_PASSES):
-        return [Solver("fused", functools.partial(lasso.by_working_sets, tol=tol))]
-    return [Solver("gram", lasso.on_gram_matrix, needs_covariance=True)]
+    if method == "gram" or _prefers_matrix(source, _LASSO_PASSES):
+        return [by_matrix]
+    by_sets = functools.partial(lasso.by_working_sets, tol=tol)
+    tall_and_dense = source.n <= source.m <= source.nbytes / source.n
+    if tall_and_dense and memory.suits_matrix(source.n, source.nbytes):
+        most = _LARGEST_SET * source.n
+        return [Solver("fused", functools.partial(by_sets, most=most)), by_matrix]
+    return [Solver("fused", by_sets)]
 
 
 def huber_by_matrix(source: Source, method: str) -> bool:

@@ -132,6 +132,16 @@ def test_working_sets(make, l1, weighted):
     assert fastgd.fit(given, y, theta0=result.theta, **options).n_iter == 1
 
 
+@pytest.mark.parametrize(("l1", "method"), [(1e-3, "gram"), (2.0, "fused")])
+def test_working_sets_give_way_to_the_gram_matrix_if_most_columns_matter(l1, method, monkeypatch):
+    monkeypatch.setattr("fastgd._solvers.planner._prefers_matrix", lambda *_: False)
+    X, y = problem(900, 300)
+    result = fastgd.fit(X, y, l1=l1)
+    assert result.method == method
+    assert result.coef.any()
+    assert_minimum(X, y, result, 1e-7, l1=l1)
+
+
 @with_options
 def test_passes_alone_and_moments(options):
     expected = fastgd.fit(X, Y, **options)
