@@ -43,7 +43,8 @@ def column_labels(value: Any) -> list[Any] | None:
         raise TypeError(f"A {kind.__name__} holds no data yet. Call its .collect() first.")
     for attribute in ("column_names", "columns"):
         if hasattr(kind, attribute):
-            return list(getattr(value, attribute))
+            labels = getattr(value, attribute)
+            return labels.tolist() if hasattr(labels, "tolist") else list(labels)
     return None
 
 
@@ -101,9 +102,10 @@ def read_table(table: Any, labels: list[Any], name: str, categories: Categories 
     """
     names = tuple(map(str, labels))
     refuse_repeated(names, name)
-    if is_pandas(table) and not categories and _suits_one_array(table):
-        return Named(as_numbers(table.to_numpy(), name), names, _precisions(table.dtypes))
     if is_pandas(table):
+        dtypes = table.dtypes.tolist()
+        if not categories and _suits_one_array(table, dtypes):
+            return Named(as_numbers(table.to_numpy(), name), names, _precisions(dtypes))
         given = [column for _, column in table.items()]
     else:
         given = table.get_columns() if _is_polars(table) else [table[label] for label in labels]
@@ -134,9 +136,9 @@ def refuse_repeated(names: Sequence[str], name: str) -> None:
         raise ValueError(f"{name} has more than one column called {repeated[0]!r}. Rename one.")
 
 
-def _suits_one_array(frame: Any) -> bool:
+def _suits_one_array(frame: Any, dtypes: list[Any]) -> bool:
     """Whether a pandas frame holds plain numbers, which are one array or may as well be copied."""
-    if not all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in set(frame.dtypes)):
+    if not all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in set(dtypes)):
         return False
     if not is_read_in_place(*frame.shape):
         return True
@@ -144,7 +146,7 @@ def _suits_one_array(frame: Any) -> bool:
     return np.may_share_memory(head.to_numpy(), head.to_numpy())
 
 
-def _precisions(dtypes: Any) -> Floats | float:
+def _precisions(dtypes: list[Any]) -> Floats | float:
     if not any(map(precision_of, set(dtypes))):
         return 0.0
     return np.array([precision_of(dtype) for dtype in dtypes])
