@@ -10,7 +10,7 @@ from fastgd._api.options import read_objective, read_threads, read_wanted, requi
 from fastgd._data import products
 from fastgd._data.conversion.arrays import as_numbers, counted
 from fastgd._data.dataset import Columns, Data
-from fastgd._data.opening import Input, are_small_arrays, open_data
+from fastgd._data.opening import Input, open_data
 from fastgd._objective.layout import Layout
 from fastgd._objective.loss import Loss
 from fastgd._objective.objective import Objective
@@ -51,7 +51,7 @@ def cost(  # type: ignore[type-var]  # PerTarget comes from the caller's annotat
         and missing == "raise"
         and huber is None
         and objective.has_plain_penalty
-        and are_small_arrays(X, y)
+        and products.are_plain(X, y)
     ):
         value: Any = _small_cost(X, y, as_numbers(theta, "theta"), objective)
         if value < math.inf:
@@ -144,7 +144,7 @@ def _small_cost(X: Floats, y: Floats, theta: Numbers, objective: Objective) -> f
         added is None and X.item(0) == 1 and not np.count_nonzero(X.reshape(len(y), -1)[:, 0] != 1)
     )
     added = added is not False and not ones
-    if y.ndim > 1 or len(y) > products.MOST_ROWS or theta.shape != (X.size // len(y) + added,):
+    if theta.shape != (X.size // len(y) + added,):
         return math.nan
     intercept = theta.item(0) if added or ones else 0.0
     coef = theta[1:] if added else theta

@@ -12,7 +12,7 @@ from fastgd._data.conversion.categories import feature_names
 from fastgd._data.conversion.coding import Features
 from fastgd._data.conversion.matrices import as_source, read_features
 from fastgd._data.dataset import Wanted, check_finite
-from fastgd._data.opening import are_small_arrays, map_rows, open_data
+from fastgd._data.opening import map_rows, open_data
 from fastgd._data.pieces import length
 from fastgd._data.sources.frame import Frame
 from fastgd._data.sources.statistics import UNDERFLOW
@@ -54,8 +54,7 @@ class LinearModel(NamedTuple):
 
     def predict_features(self, features: Features, threads: int | None) -> Floats:
         matrix = features.matrix
-        small = matrix.size <= products.MOST_NUMBERS and matrix.shape[0] <= products.MOST_ROWS
-        if small and not isinstance(matrix, Frame):
+        if products.is_small(matrix) and not isinstance(matrix, Frame):
             predictions, total = products.predictions(matrix, self.coef, self.intercept)
             finite = math.isfinite(total)
         else:
@@ -69,14 +68,8 @@ class LinearModel(NamedTuple):
         return predictions
 
     def score(self, X: Any, y: Any, threads: int | None, sample_weight: Any = None) -> Any:
-        plain = sample_weight is None and threads is None and are_small_arrays(X, y)
-        if (
-            plain
-            and not self.wanted.categories
-            and y.ndim == 1
-            and len(y) <= products.MOST_ROWS
-            and self.coef.shape == (X.size // len(y),)
-        ):
+        plain = sample_weight is None and threads is None and products.are_plain(X, y)
+        if plain and not self.wanted.categories and self.coef.shape == (X.size // len(y),):
             error = products.mean_squared_error(X, y, self.coef, self.intercept)
             level, spread = products.mean_and_variance(y)
             if (

@@ -13,14 +13,16 @@ from tests import reference
 from tests.cases import assert_close, problem
 
 
-@pytest.mark.parametrize(("m", "n"), [(5, 2), (50_001, 2), (3001, 30), (3, 20_000)])
+@pytest.mark.parametrize(("m", "n"), [(5, 2), (20_001, 2), (50_001, 2), (15_001, 30), (3, 160_000)])
 @pytest.mark.parametrize("order", "CF")
-def test_predict_and_score(m, n, order):
+def test_predict_score_and_cost(m, n, order):
     X, y = problem(m, n, order=order)
     result = fastgd.fit(X, y, 0.1 / n, 3)
     expected = X @ result.coef + result.intercept
     assert_close(result.predict(X), expected, 1e-12, scale=expected.std())
-    assert result.score(X, y) == pytest.approx(1 - np.mean((y - expected) ** 2) / y.var())
+    error = np.mean((y - expected) ** 2)
+    assert result.score(X, y) == pytest.approx(1 - error / y.var())
+    assert fastgd.cost(X, y, result.theta) == pytest.approx(error / 2)
 
 
 def test_one_example_gives_one_prediction():
