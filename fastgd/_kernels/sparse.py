@@ -1,4 +1,4 @@
-"""The fused pass and the Gram matrix, for a CSR matrix.
+"""The fused pass, the Gram matrix and the selection of columns, for a CSR matrix.
 
 Only stored entries are shifted, so ``shift`` must be zero in any column that has implicit zeros.
 Indices are unsigned, which spares Numba's test for negative ones.
@@ -10,7 +10,7 @@ import numpy as np
 
 from fastgd._kernels.simd import prefetch
 from fastgd._objective.loss import Loss
-from fastgd._runtime.jit import entry_or, method, subroutine
+from fastgd._runtime.jit import entry_or, kernel, method, subroutine
 from fastgd._types import Floats, Numbers
 
 _CACHED = 50_000  # the most columns whose slopes stay in the L2 cache without prefetching
@@ -131,3 +131,13 @@ class SparseGram(NamedTuple):
                 out[head, head + j] += scratch[j, 2]
             for t in range(1 + head):
                 scratch[j, t] = 0.0
+
+
+@kernel
+def find_entries(columns: Numbers, wanted: Numbers, found: Numbers) -> int:
+    """Put ``np.flatnonzero(wanted[columns])`` at the start of ``found``, and return its length."""
+    count = 0
+    for e in range(len(columns)):
+        found[np.uintp(count)] = e  # a test here would often be mispredicted
+        count += wanted[columns[e]]
+    return count

@@ -7,6 +7,7 @@ import pytest
 import scipy.sparse as sp
 
 import fastgd
+from fastgd._data.sources.sparse import Sparse
 from tests import reference
 from tests.cases import (
     assert_close,
@@ -120,3 +121,11 @@ def test_passes_converge_on_nearly_duplicate_columns(gap):
     result = fastgd.fit(sp.csr_array(X), y, method="fused")
     assert result.converged
     assert_close(result.theta, reference.least_squares(X, y), 1e-6)
+
+
+@pytest.mark.parametrize("columns", [[0], [2, 3, 9], list(range(10))])
+def test_a_selection_of_columns(columns):
+    X, y = problem(30, 10)
+    X[X < 0.8] = 0
+    part = Sparse(sp.csr_array(X), y[None], None, 1).of_columns(np.array(columns))
+    assert np.array_equal(part.X.toarray(), X[:, columns])

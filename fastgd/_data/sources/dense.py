@@ -51,7 +51,8 @@ class Dense(InMemory):
         return self.X[rows, columns]
 
     def of_columns(self, columns: Numbers) -> "Dense":
-        X = self.X[:, columns] if self.column_major else self.X.take(columns, axis=1)
+        by_rows = not self.column_major and self.m > self.n  # whichever order NumPy is quicker in
+        X = self.X.take(columns, axis=1) if by_rows else self.X[:, columns]
         return Dense(X, self.y, self.w, self.threads)
 
     def first_nonfinite(self) -> tuple[int, int, float] | None:

@@ -10,7 +10,7 @@ from fastgd._data.sources.in_memory import Pass
 from fastgd._data.sources.reduction import Reduction
 from fastgd._data.sources.source import SparseColumns
 from fastgd._kernels.batches import Shuffled, SparseRows
-from fastgd._kernels.sparse import SPARE_ROWS, SparseData, SparseGram, SparsePass
+from fastgd._kernels.sparse import SPARE_ROWS, SparseData, SparseGram, SparsePass, find_entries
 from fastgd._objective.loss import Loss
 from fastgd._runtime import timing
 from fastgd._runtime.buffers import read_only, whole_registers
@@ -109,7 +109,14 @@ class Sparse(WithImplicitZeros):
         return self.X[rows, columns].toarray()
 
     def of_columns(self, columns: Numbers) -> "Sparse":
-        return Sparse(self.X[:, columns], self.y, self.w, self.threads)
+        X, wanted = self.X, np.zeros(self.n, bool)
+        wanted[columns] = True
+        found = np.empty(X.nnz, X.indptr.dtype)
+        found = found[: find_entries(self._data(None, None, None).columns[: X.nnz], wanted, found)]
+        places = wanted.cumsum(dtype=found.dtype) - 1
+        starts = found.searchsorted(X.indptr).astype(found.dtype)
+        parts = X.data[found], places[X.indices[found]], starts
+        return Sparse(type(X)(parts, shape=(self.m, len(columns))), self.y, self.w, self.threads)
 
     def sparse_columns(self, columns: Numbers) -> SparseColumns | None:
         part = self._by_columns[:, columns]
