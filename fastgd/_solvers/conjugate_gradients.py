@@ -12,6 +12,7 @@ rounding of X's values, and the gradient along it is noise that the stopping tes
 
 import math
 from collections import deque
+from collections.abc import Generator
 
 import numpy as np
 
@@ -22,9 +23,7 @@ from fastgd._solvers.significance import is_informative
 from fastgd._solvers.standardized import StandardizedProblem, Step, Steps
 from fastgd._types import EPS, TINY, Floats, Numbers
 
-SMALLEST_REDUCTION = (
-    1e-14  # the fall in a gradient at which rounding takes over from the recurrence
-)
+SMALLEST_REDUCTION = 1e-14  # the fall in a gradient at which rounding overtakes the recurrence
 _PROBE_GONE = 1e-4  # about the chance that a flat direction hides in a probe this small
 _USEFUL_BOUND = 1e5  # on ‖H⁻¹‖; the steps that a larger one adds cost more than the probe does
 _SHORT_PROBE = 16  # the rank tolerance allows for the rounding of a vector this long
@@ -123,6 +122,67 @@ class _Probe:
         return bool(informative.any())
 
 
+class _Accuracy:
+    """How small the gradients must be for θ to be within ``tol``, and whether it now is."""
+
+    def __init__(self, standardized: StandardizedProblem, start: Point, tol: float) -> None:
+        self.standardized = standardized
+        self.tol = tol
+        bound = standardized.inverse_norm_bound()
+        self.probe = _Probe(standardized, needed=bound > _USEFUL_BOUND)
+        self.inverse_norm = 1.0 if bound > _USEFUL_BOUND else bound  # it grows with the evidence
+        self.refining = False  # whether there has been a restart
+        self._first_gradient = norm(standardized.gradient(standardized.constant_model))
+        self._start_gradient = norm(standardized.gradient(start))
+        # This is the most that noise correlates with the residuals.
+        self._chance = min(1.0, 5 / math.sqrt(standardized.source.m))
+
+    def floors(self, recurrence: _Recurrence, costs: Floats) -> Floats:
+        """The smallest gradients that a new recurrence can reach.
+
+        A null space sets a higher limit, since no step can remove the rounding errors in it.
+        """
+        floors = SMALLEST_REDUCTION * recurrence.gradient_norms() + TINY
+        if self.probe.residual:
+            scale = np.minimum(self._first_gradient, np.sqrt(2 * costs))
+            reduction = EPS if self.refining else SMALLEST_REDUCTION
+            floors[:-1] = np.maximum(floors[:-1], reduction * scale)
+        return floors
+
+    def goals(self, recurrence: _Recurrence, costs: Floats, tolerance: Floats) -> Floats:
+        """The gradients at which the recurrence may stop."""
+        self.inverse_norm = max(self.inverse_norm, recurrence.inverse_norm.max())
+        probe_goal, noise = self.probe.goal(recurrence.moved[-1:], self.inverse_norm)
+        goals = tolerance / self.inverse_norm / 2
+        return np.append(np.maximum(goals, self._chance * noise * np.sqrt(2 * costs)), probe_goal)
+
+    def restart(self, recurrence: _Recurrence, point: Point) -> tuple[float, bool]:
+        """The worst ratio of an error to its limit, and whether the probe is still falling."""
+        standardized, probe, inverse_norm = self.standardized, self.probe, self.inverse_norm
+        probe_excess, falling = probe.restart(recurrence.moved[-1:])
+        gradient = norm(standardized.gradient(point))
+        if not falling:
+            residual = np.sqrt(2 * standardized.best_cost(point))
+            gradient -= self._chance * probe.null_noise() * residual
+        rounding = 100 * SMALLEST_REDUCTION * standardized.size(point.theta)
+        allowed = np.maximum(standardized.tolerance(point.theta, self.tol), rounding) + TINY
+
+        error = gradient * inverse_norm
+        if self.refining and (recurrence.gradient_norms()[:-1] * inverse_norm <= allowed).all():
+            # That bound is far too large if the gradient is only rounding, as it is once the slopes
+            # are huge. As in iterative refinement, the last correction is then the better estimate.
+            error = np.minimum(error, norm(recurrence.moved[:-1]))
+        too_flat = 0.0
+        if probe.residual:
+            # The first gradient's rounding has a part in the null space, which the steps amplify
+            # and no later gradient shows.
+            error = np.maximum(error, EPS * self._start_gradient * inverse_norm)
+            # If a step was nearly as flat as the null space, it may have fitted the rounding of X.
+            too_flat = _NULL_MARGIN * inverse_norm * (probe.residual / norm(probe.vector)[0]) ** 2
+        self.refining = True
+        return max((error / allowed).max(), probe_excess, too_flat), falling
+
+
 def conjugate_gradients(
     standardized: StandardizedProblem, point: Point, tol: float, budget: float = math.inf
 ) -> Steps:
@@ -131,76 +191,48 @@ def conjugate_gradients(
     It gives up if restarts stop helping, or if the rest of the way would take more than ``budget``
     passes. The recurrence has a row for each target, and a last one for the probe.
     """
-    k, source = standardized.source.k, standardized.source
-    bound = standardized.inverse_norm_bound()
-    probe = _Probe(standardized, needed=bound > _USEFUL_BOUND)
-    inverse_norm = 1.0 if bound > _USEFUL_BOUND else bound
-    excess = math.inf  # the worst ratio of an error to its limit, at the last restart
-    first_gradient = norm(standardized.gradient(standardized.constant_model))
-    refining = False
-    start_gradient = norm(standardized.gradient(point))
-    chance = min(1.0, 5 / math.sqrt(source.m))  # the most that noise correlates with the residuals
+    accuracy = _Accuracy(standardized, point, tol)
+    probe, excess = accuracy.probe, math.inf
     while True:
-        recurrence = _Recurrence(
-            standardized, np.vstack([standardized.gradient(point), probe.gradient])
-        )
-        costs = start_costs = standardized.best_cost(point)
-        # The smallest gradient that the recurrence can reach. A null space sets a higher limit,
-        # since no step can remove the rounding errors that lie in it.
-        floor = SMALLEST_REDUCTION * recurrence.gradient_norms() + TINY
-        if probe.residual:
-            scale = np.minimum(first_gradient, np.sqrt(2 * costs))
-            floor[:k] = np.maximum(floor[:k], (EPS if refining else SMALLEST_REDUCTION) * scale)
-        theta = point.theta
-        recent_norms = deque[Floats](maxlen=1 + _WINDOW)
-        for taken in range(50 + 8 * min(source.m, source.n)):
-            inverse_norm = max(inverse_norm, recurrence.inverse_norm.max())
-            probe_goal, noise = probe.goal(recurrence.moved[k:], inverse_norm)
-            if taken % _REVISE_EVERY == 0 or taken < _REVISE_EVERY:
-                tolerance = standardized.tolerance(theta, tol)
-            goals = tolerance / inverse_norm / 2
-            goals = np.append(np.maximum(goals, chance * noise * np.sqrt(2 * costs)), probe_goal)
-            ratios = recurrence.gradient_norms() / np.maximum(goals, floor)
-            if not (ratios > 1).any():
-                break
-            recent_norms.append(recurrence.gradient_norms())
-            if taken > 2 * budget or _too_slow(recent_norms, ratios, budget):
-                return
-            recurrence.advance(ratios > 1)
-            theta = standardized.move(point, recurrence.moved[:k])
-            costs = np.maximum(start_costs - recurrence.decrease[:k], 0)
-            yield Step(theta, costs, False)
+        gradients = np.vstack([standardized.gradient(point), probe.gradient])
+        recurrence = _Recurrence(standardized, gradients)
+        if not (yield from _follow(recurrence, point, accuracy, budget)):
+            return
 
         # The recurrence drifts from the truth, so convergence is judged on fresh passes.
-        point = standardized.problem.evaluate(standardized.move(point, recurrence.moved[:k]))
-        probe_excess, falling = probe.restart(recurrence.moved[k:])
-        gradient = norm(standardized.gradient(point))
-        if not falling:
-            gradient -= chance * probe.null_noise() * np.sqrt(2 * standardized.best_cost(point))
-        allowed = standardized.tolerance(point.theta, tol)
-        allowed = (
-            np.maximum(allowed, 100 * SMALLEST_REDUCTION * standardized.size(point.theta)) + TINY
-        )
-        # If a step was nearly as flat as the null space, it may have fitted the rounding of X.
-        null_curvature = probe.residual and (probe.residual / norm(probe.vector)[0]) ** 2
-        too_flat = _NULL_MARGIN * inverse_norm * null_curvature
-        error = gradient * inverse_norm
-        if refining and (recurrence.gradient_norms()[:k] * inverse_norm <= allowed).all():
-            # That bound is far too large if the gradient is only rounding, as it is once the slopes
-            # are huge. As in iterative refinement, the last correction is then the better estimate.
-            error = np.minimum(error, norm(recurrence.moved[:k]))
-        if probe.residual:
-            # The first gradient's rounding has a part in the null space, which the steps amplify
-            # and no later gradient shows.
-            error = np.maximum(error, EPS * start_gradient * inverse_norm)
+        point = standardized.problem.evaluate(standardized.move(point, recurrence.moved[:-1]))
         before = excess
-        excess = max((error / allowed).max(), probe_excess, too_flat)
-        refining = True
+        excess, falling = accuracy.restart(recurrence, point)
         if excess <= 1 and standardized.low_precision and probe.explains_residuals(point):
             return
         yield Step(point.theta, standardized.cost(point), bool(excess <= 1))
         if not (falling or excess < before / 2):
             return
+
+
+def _follow(
+    recurrence: _Recurrence, start: Point, accuracy: _Accuracy, budget: float
+) -> Generator[Step, None, bool]:
+    """The steps until it is time to restart. Returns False if they would exceed the budget."""
+    standardized, theta = accuracy.standardized, start.theta
+    costs = start_costs = standardized.best_cost(start)
+    floors = accuracy.floors(recurrence, costs)
+    recent_norms = deque[Floats](maxlen=1 + _WINDOW)
+    for taken in range(50 + 8 * min(standardized.source.m, standardized.source.n)):
+        if taken % _REVISE_EVERY == 0 or taken < _REVISE_EVERY:
+            tolerance = standardized.tolerance(theta, accuracy.tol)
+        goals = accuracy.goals(recurrence, costs, tolerance)
+        ratios = recurrence.gradient_norms() / np.maximum(goals, floors)
+        if not (ratios > 1).any():
+            break
+        recent_norms.append(recurrence.gradient_norms())
+        if taken > 2 * budget or _too_slow(recent_norms, ratios, budget):
+            return False
+        recurrence.advance(ratios > 1)
+        theta = standardized.move(start, recurrence.moved[:-1])
+        costs = np.maximum(start_costs - recurrence.decrease[:-1], 0)
+        yield Step(theta, costs, False)
+    return True
 
 
 def _too_slow(norms: deque[Floats], ratios: Floats, budget: float) -> bool:
