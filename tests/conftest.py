@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -19,3 +20,8 @@ def published():
     if not folder:
         pytest.skip("FASTGD_REFERENCE_DATA is not set")
     return Path(folder)
+
+
+def pytest_collection_finish():
+    """Spare the garbage collector from searching the imported libraries again and again."""
+    gc.freeze()
