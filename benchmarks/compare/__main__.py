@@ -1,4 +1,4 @@
-"""Measure the tables that are named, or all of them, and rewrite those in docs/performance.md."""
+"""Measure the tables that are named, or all of them, and rewrite those in the docs."""
 
 import argparse
 import os
@@ -15,13 +15,14 @@ from benchmarks.compare.tables import markdown
 from fastgd._runtime.target import LANES
 
 TABLES = {
-    "descent": "long_run wide_run gram step step_alone cached auto grid",
+    "headline": "headline",
+    "descent": "long_run wide_run step cached auto grid",
     "small": "small many compiled",
-    "solution": "solution solution_alone nist inputs sparse text",
+    "solution": "solution nist sparse text",
     "frames": "frames categories",
     "analysis": "analysis wide_lasso",
     "steps": "huber huber_step batches momentum",
-    "sweep": "sweep growth",
+    "sweep": "sweep growth scaling",
     "large": "streaming cluster",
     "files": "files predicting capped",
     "startup": "startup widths",
@@ -29,25 +30,39 @@ TABLES = {
 MODULES = {table: module for module, tables in TABLES.items() for table in tables.split()}
 SAVED = Path(__file__).parents[2] / ".benchmarks" / "table.pickle"
 
-# Each table has a process to itself. Those that end in "_alone" get one core and one thread.
-_ONE_THREAD = dict.fromkeys(("NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+# Each table has a process to itself. On AVX-512, these settings give it the code for AVX2.
+_AVX2 = {
+    "NUMBA_CPU_NAME": "haswell",
+    "NUMBA_CPU_FEATURES": "+avx2,+fma",
+    "OPENBLAS_CORETYPE": "Haswell",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
+}
 _CHILD = """
-import os, pickle, pathlib
-if {alone} and hasattr(os, "sched_setaffinity"):
-    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+import pathlib, pickle, sys
 import numba
 numba.get_num_threads()  # settles the threading layer, before a peer's import can sway it
 from benchmarks.compare.{module} import {table}
-pathlib.Path({path!r}).write_bytes(pickle.dumps(list({table}())))
+rows = []
+for row in {table}():
+    print(*row.values(), sep=" | ", file=sys.stderr)  # shows the progress
+    rows.append(row)
+pathlib.Path({path!r}).write_bytes(pickle.dumps(rows))
 """
 
 
-def measure(table):
-    alone = table.endswith("_alone")
-    code = _CHILD.format(alone=alone, module=MODULES[table], table=table, path=str(SAVED))
-    environment = os.environ | {"MPLBACKEND": "agg"} | (_ONE_THREAD if alone else {})
+def run(table, settings):
+    code = _CHILD.format(module=MODULES[table], table=table, path=str(SAVED))
+    environment = os.environ | {"MPLBACKEND": "agg"} | settings
     subprocess.run([sys.executable, "-c", code], env=environment, check=True)
-    rows = pickle.loads(SAVED.read_bytes())
+    return pickle.loads(SAVED.read_bytes())
+
+
+def measure(table):
+    rows = run(table, {})
+    if table == "headline" and LANES == 8:
+        for row, narrow in zip(rows, run(table, _AVX2), strict=True):
+            row |= {"lead, AVX-512": row.pop("lead"), "lead, AVX2": narrow["lead"]}
     print(f"\n### {table}\n\n{markdown(rows)}", flush=True)
     return rows
 
@@ -61,7 +76,7 @@ def machine():
 parser = argparse.ArgumentParser("python -m benchmarks.compare", description=__doc__)
 parser.add_argument("tables", nargs="*", metavar="table", help=", ".join(MODULES))
 parser.add_argument(
-    "--reword", action="store_true", help="measure nothing, and take page.md's text"
+    "--reword", action="store_true", help="measure nothing, and take the templates' text"
 )
 options = parser.parse_args()
 tables = [] if options.reword else options.tables or list(MODULES)

@@ -21,11 +21,11 @@ _GAP = 1e-6  # of the cost: the duality gap that every contender has to reach on
 _TOLERANCES = 10.0 ** -np.arange(4, 15)
 
 
-def analysis():
-    for m, n in [(1_000_000, 20), (100_000, 100), (5000, 8)]:
+def analysis(shapes=((100_000, 100), (5000, 8))):
+    for m, n in shapes:
         X, y = data(m, n)
         for job, (ours, peers, tolerance) in _jobs(X, y).items():
-            time, peer, lead = versus(ours, peers, tolerance, rounds=5)
+            time, peer, lead = versus(ours, peers, tolerance)
             yield {"job": job, "X": shape(X), "fastgd": time, "best peer": peer, "lead": lead}
 
 

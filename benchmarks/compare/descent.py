@@ -6,14 +6,11 @@ import time
 import timeit
 from functools import partial
 
-import numpy as np
-
 import fastgd
 from benchmarks.compare import loops
 from benchmarks.compare.tables import Ratio, Seconds, shape
 from benchmarks.compare.timing import bare_read, fastest, race, same_as, versus
 from benchmarks.tracked.workloads import LONG_RUN, STEPS, data, rate, rows, surface, words
-from fastgd._data.sources.dense import Dense
 
 _LEAD_IN = 5  # steps: enough for a fit to take the route that a long one would
 _BLAS_REST = 0.3  # seconds for its threads to stop spinning
@@ -58,7 +55,7 @@ def _step_row(X, y, iters):
     return {"step": Seconds(ours), "best loop": peer, "lead": Ratio(theirs / ours)}
 
 
-def step(widths=(1, 4, 7, 16, 43, 100, 350, 1000, 3100, 20_000), dtypes=_AGREEMENT, orders="CF"):
+def step(widths=(1, 7, 100, 3100), dtypes=_AGREEMENT, orders="CF"):
     for n, dtype, order in itertools.product(widths, dtypes, orders):
         if n > 1 or order == "C":
             X, y = data(rows(n, dtype) // 2 * 2, n, dtype, order)
@@ -66,22 +63,17 @@ def step(widths=(1, 4, 7, 16, 43, 100, 350, 1000, 3100, 20_000), dtypes=_AGREEME
             yield row | {
                 "GB/s": round((X.nbytes + y.nbytes) / row["step"] / 1e9),
                 "÷ bare read": Ratio(_over_bare_read(X, y)),
-                "_n": n,
             }
 
 
-def step_alone():
-    return step((1, 4, 16, 100, 1000), ["float64"], "C")
-
-
 def cached():
-    for m, n in [(1000, 1), (1000, 20), (10_000, 5), (10_000, 20), (100_000, 1), (100_000, 20)]:
+    for m, n in [(1000, 1), (1000, 20), (100_000, 20)]:
         X, y = data(m, n)
         yield {"X": shape(X), **_step_row(X, y, 300)}
 
 
-def long_run():
-    for n in (1, 2, 4, 16, 43, 100, 350, 1000, 20_000):
+def long_run(widths=(2, 100, 1000, 20_000)):
+    for n in widths:
         X, y = data(max(rows(n), 2000), n)
         expert = {"expert": partial(loops.expert, X, y, rate(X), LONG_RUN)}
         ours, _, lead = versus(partial(_theta, X, y, LONG_RUN), expert, 1e-9)
@@ -95,7 +87,7 @@ def long_run():
 
 
 def wide_run():
-    for m, n, correlation in [(20_000, 1000, 0), (20_000, 1000, 0.9), (2000, 20_000, 0)]:
+    for m, n, correlation in [(20_000, 1000, 0), (20_000, 1000, 0.9)]:
         X, y = data(m, n, correlation=correlation)
         alpha = fastgd.learning_rate(X).safe
         expert = {"expert": partial(loops.expert, X, y, alpha, LONG_RUN)}
@@ -119,21 +111,6 @@ def wide_run():
         yield row | {"lead": Ratio(lead * LONG_RUN / STEPS)}
 
 
-def gram():
-    for n in (2, 8, 16, 43, 100, 350, 1000, 2000):
-        row = {"X": f"{rows(n):,} × {n:,}"}
-        for order in "CF":
-            X, y = data(rows(n), n, order=order)
-            source = Dense(X, y[None], None, None)
-
-            def ours(source=source, n=n):
-                return source.gram(np.zeros(2 + n), True)[0].diagonal()[2 : 2 + n]
-
-            blas = {"BLAS": lambda X=X: (X.T @ X).diagonal()}
-            row[f"{order} order"], _, row[f"{order} lead"] = versus(ours, blas, 1e-12)
-        yield row
-
-
 def grid():
     X, y = data(rows(1), 1)
     ours, _, lead = versus(partial(surface, X, y), {"read": partial(bare_read, X, y)}, 0)
@@ -142,10 +119,10 @@ def grid():
 
 
 def auto():
-    shapes = [(100, 50), (100, 1000), (3000, 20), (3000, 300), (1500, 1500), (500, 10_000)]
-    runs = {f"{iters} steps": {"iters": iters} for iters in (3, 10, 30, 100, 1500)}
+    shapes = [(100, 1000), (3000, 300), (500, 10_000), (100_000, 60)]
+    runs = {f"{iters} steps": {"iters": iters} for iters in (3, 30, 100, 1500)}
     runs["tol = 0.001"] = {"tol": 1e-3}
-    for (m, n), correlation in itertools.product([*shapes, (100_000, 60), (20_000, 500)], (0, 0.9)):
+    for (m, n), correlation in itertools.product(shapes, (0, 0.9)):
         X, y = data(m, n, correlation=correlation)
         alpha = fastgd.learning_rate(X).safe
         time.sleep(_BLAS_REST)

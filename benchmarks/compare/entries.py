@@ -12,7 +12,7 @@ from functools import partial
 import numpy as np
 import scipy.sparse
 from matplotlib import pyplot
-from sklearn.linear_model import LinearRegression, Ridge
+from sklearn.linear_model import HuberRegressor, Lasso, LinearRegression, Ridge, SGDRegressor
 from sklearnex.linear_model import LinearRegression as IntelLinearRegression
 
 import fastgd
@@ -36,7 +36,8 @@ def _size(X):
 def estimate(estimator, X, y, **options):
     with warnings.catch_warnings(action="ignore"):
         estimator.fit(X, y, **options)
-    return np.concatenate([[estimator.intercept_], estimator.coef_.T])
+    slopes = estimator.coef_.T
+    return np.concatenate([np.reshape(estimator.intercept_, (1, *slopes.shape[1:])), slopes])
 
 
 def lstsq(X, y):
@@ -194,22 +195,88 @@ def picture(X, y):
     return lambda: saved(plot.fit(result, X, y)), {"matplotlib": matplotlib}
 
 
+def lasso(X, y):
+    peer = Lasso(0.02, precompute=not scipy.sparse.issparse(X), tol=1e-9)
+    peers = {"Lasso": lambda: estimate(peer, _matrix(X), y)}
+    return lambda: fastgd.fit(X, y, l1=0.02).theta, peers
+
+
+def robust(X, y):
+    peers = {"HuberRegressor": lambda: estimate(HuberRegressor(alpha=0), _matrix(X), y)}
+    return lambda: fastgd.fit(X, y, huber="auto").theta, peers
+
+
+def stochastic(X, y):
+    alpha = 0.001 * fastgd.learning_rate(X).safe / np.shape(X)[1]
+    peer = SGDRegressor(penalty=None, learning_rate="constant", eta0=alpha, max_iter=2, tol=None)
+    peers = {"SGDRegressor": lambda: estimate(peer, _matrix(X), y)}
+    return lambda: fastgd.fit(X, y, alpha, 2 * len(y), batch_size=1).theta, peers
+
+
+def errors(X, y):
+    def numpy():
+        matrix, vector = _normal_equations(X, y)
+        inverse = np.linalg.inv(matrix)
+        variance = (y @ y - vector @ inverse @ vector) / (len(y) - len(vector))
+        return np.sqrt(variance * inverse.diagonal())
+
+    return lambda: fastgd.summary(X, y).stderr, {"NumPy normal equations": numpy}
+
+
+def validation(X, y):
+    values, folds = np.geomspace(1, 1e-4, 20), np.arange(len(y)) % 5
+
+    def numpy():
+        matrix, errors = _matrix(X), np.empty((len(values), 5))
+        parts = [_normal_equations(matrix[fold::5], y[fold::5]) for fold in range(5)]
+        whole = [sum(terms) for terms in zip(*parts, strict=True)]
+        for fold, (own, vector) in enumerate(parts):
+            ridge = np.diag(np.arange(len(vector)) > 0) * (len(y) - own[0, 0])
+            for j, l2 in enumerate(values):
+                theta = np.linalg.solve(whole[0] - own + l2 * ridge, whole[1] - vector)
+                errors[j, fold] = (theta @ own - 2 * vector) @ theta / own[0, 0]
+            errors[:, fold] += np.mean(y[fold::5] ** 2)
+        return errors
+
+    def ours():
+        return fastgd.cross_validate(X, y, l2=values, folds=folds, scale_penalty=False).errors[0]
+
+    return ours, {"NumPy normal equations": numpy}
+
+
+def grouped(X, y):
+    X = X.toarray() if scipy.sparse.issparse(X) else X
+    labels = np.arange(len(y)) % (len(y) // (50 * np.shape(X)[1] + 150) + 1)
+
+    def numpy():
+        matrix, order = _matrix(X), np.argsort(labels, kind="stable")
+        groups = np.split(order, np.bincount(labels).cumsum()[:-1])
+        return [np.linalg.solve(*_normal_equations(matrix[rows], y[rows])) for rows in groups]
+
+    return lambda: fastgd.fit_groups(X, y, labels).theta, {"NumPy loop": numpy}
+
+
 ONE_FEATURE = (surface, picture)
+TOLERANCES = {robust: 0.05, stochastic: np.inf}  # the second peer shuffles in its own way
 ENTRIES = {
     "fit": solution,
     "fit, weights": partial(solution, weighted=True),
     "fit, l2": partial(solution, l2=0.1),
     "fit, 5 targets": partial(solution, targets=5),
-    "fit, gram": partial(solution, method="gram"),
     "fit, fused": partial(solution, method="fused"),
     "descent": descent,
     "descent, 10 steps": partial(descent, iters=10),
-    "descent, gram": partial(descent, method="gram"),
     "descent, fused": partial(descent, method="fused"),
     "descent, weights and l2": partial(descent, weighted=True, l2=0.1),
     "descent, standardize and tol": partial(descent, standardize=True, tol=1e-300),
     "descent, record_every": partial(descent, record_every=1),
     "descent, callback": partial(descent, callback=lambda *_: None),
+    "fit, l1": lasso,
+    "fit, huber": robust,
+    "descent, batch_size": stochastic,
+    "summary": errors,
+    "cross_validate": validation,
+    "fit_groups": grouped,
     "cost": cost,
     "cost_and_gradient": partial(cost, gradient=True),
     "cost_surface": surface,

@@ -74,7 +74,7 @@ def files():
 
 
 def predicting():
-    for m, n in [(10_000_000, 4), (10_000_000, 1), (1_000_000, 4), (1000, 4)]:
+    for m, n in [(10_000_000, 4), (1000, 4)]:
         X, y = data(m, n)
         table = _table(X.round(4), y).drop_columns("abcde"[n])
         sample = table[:1000].to_pandas(), y[:1000]
@@ -129,7 +129,7 @@ def capped():
         return json.loads(report)["theta"]
 
     for kind, write in (("one CSV", _repeated_csv), ("a folder of Parquet", _repeated_parquet)):
-        for copies in (1, 3, 10):
+        for copies in (1, 10):
             with tempfile.TemporaryDirectory() as folder:
                 write(X, y, copies, Path(folder))
                 size = sum(path.stat().st_size for path in Path(folder).iterdir())

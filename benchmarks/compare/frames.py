@@ -33,7 +33,6 @@ def _with_nulls(columns):
 def frames():
     for m, n, kind, make in [
         (1_000_000, 20, "Polars", pl.DataFrame),
-        (1_000_000, 20, "Arrow", pa.table),
         (1_000_000, 20, "pandas, five types", lambda c: pd.DataFrame(c).astype(_MIXED)),
         (1_000_000, 20, "Arrow, in 8 chunks", _in_chunks),
         (1_000_000, 20, 'Polars with nulls, `missing="drop"`', _with_nulls),
@@ -64,14 +63,15 @@ def frames():
         tracemalloc.stop()
 
 
-def categories():
-    for m, levels, kind in [
-        (1_000_000, (10, 50, 1000), "category"),
-        (1_000_000, (10, 50, 1000), "str"),
-        (1_000_000, (4, 12), "category"),
-        (1_000_000, (30, 50_000), "category"),
-        (20_000, (7, 200), "str"),
-    ]:
+_CATEGORIES = [
+    (1_000_000, (10, 50, 1000), "str"),
+    (1_000_000, (30, 50_000), "category"),
+    (20_000, (7, 200), "str"),
+]
+
+
+def categories(cases=_CATEGORIES):
+    for m, levels, kind in cases:
         table, y = with_categories(m, levels=levels)
         numbers, labels = list(table)[:5], list(table)[5:]
         table = table.astype(dict.fromkeys(labels, kind))

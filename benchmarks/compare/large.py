@@ -31,7 +31,7 @@ def _theta(X, y):
 
 
 def streaming():
-    for n in (1, 16, 100, 350, 1000):
+    for n in (1, 100, 1000):
         X, y = data(2 * _PIECES * rows(n), n)
         with tempfile.TemporaryDirectory() as folder:
             np.save(Path(folder, "X.npy"), X)

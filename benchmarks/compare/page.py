@@ -1,4 +1,4 @@
-"""Write docs/performance.md: the text of ``page.md``, around the tables."""
+"""Write the pages on performance: the text of the templates here, around the tables."""
 
 import re
 from collections import defaultdict
@@ -7,10 +7,9 @@ from pathlib import Path
 from benchmarks.compare import chart
 from benchmarks.compare.tables import markdown, summary
 
-_PAGE = Path(__file__).parents[2] / "docs" / "performance.md"
-_SUMMARISED = ("step", "solution", "cached")
-_CHART = "![The time of a fused step and of the solution, beside the best peer](performance.png)"
-_CHARTED = {"step", "step_alone", "solution", "solution_alone"}
+_DOCS = Path(__file__).parents[2] / "docs"
+_PAGES = ("performance.md", "measurements.md")
+_SUMMARISED = ("step",)
 
 
 def write(results, machine):
@@ -18,17 +17,20 @@ def write(results, machine):
     tables = {name: markdown(rows) for name, rows in results.items()}
     for name in results.keys() & _SUMMARISED:
         tables[name] += f"\n\n{summary(results[name])}"
-    if results.keys() >= _CHARTED:
-        chart.draw(results, _PAGE.with_suffix(".png"))
-        tables["chart"] = _CHART
+    if "headline" in results:
+        chart.draw(results["headline"], _DOCS / "performance.png")
     if "sweep" in results:
         tables |= _sweep(results["sweep"])
 
-    kept = re.findall(r"<!-- (\w+) -->\n(.*?)\n<!-- end -->", _PAGE.read_text("utf-8"), re.DOTALL)
-    fields = dict(kept) | {name: f"{table}\n\n*{machine}.*" for name, table in tables.items()}
-    marked = {name: f"<!-- {name} -->\n{text}\n<!-- end -->" for name, text in fields.items()}
-    text = Path(__file__).with_name("page.md").read_text("utf-8")
-    _PAGE.write_text(text.format_map(defaultdict(lambda: "Not measured yet.", marked)), "utf-8")
+    for name in _PAGES:
+        page = _DOCS / name
+        kept = re.findall(
+            r"<!-- (\w+) -->\n(.*?)\n<!-- end -->", page.read_text("utf-8"), re.DOTALL
+        )
+        fields = dict(kept) | {key: f"{table}\n\n*{machine}.*" for key, table in tables.items()}
+        marked = {key: f"<!-- {key} -->\n{text}\n<!-- end -->" for key, text in fields.items()}
+        text = Path(__file__).with_name(name).read_text("utf-8")
+        page.write_text(text.format_map(defaultdict(lambda: "Not measured yet.", marked)), "utf-8")
 
 
 def _sweep(rows):

@@ -13,19 +13,19 @@ from benchmarks.compare.tables import Ratio, Seconds, shape
 from benchmarks.compare.timing import race, same_as, versus
 from benchmarks.tracked.workloads import LONG_RUN, WINDOW, data, keys, rate
 
-_QUICK = {"rounds": 15, "rest": 0}  # for calls that use no threads
+QUICK = {"rounds": 15, "rest": 0}  # for calls that use no threads
 
 
 def small():
-    for m, n in [(10, 1), (97, 1), (30, 5), (1000, 1), (500, 10), (5000, 1), (5000, 20)]:
+    for m, n in [(10, 1), (500, 10), (5000, 1), (5000, 20)]:
         X, y = data(m, n)
         yield {"X": shape(X)} | {
-            name: "{2} ({0})".format(*versus(ours, {"peer": peer}, 1e-9, **_QUICK))
-            for name, (ours, peer) in _small_calls(X, y).items()
+            name: "{2} ({0})".format(*versus(ours, {"peer": peer}, 1e-9, **QUICK))
+            for name, (ours, peer) in small_calls(X, y).items()
         }
 
 
-def _small_calls(X, y):
+def small_calls(X, y):
     result, ones, alpha = fastgd.fit(X, y), np.ones(len(y)), rate(X)
     theta, coef, intercept = result.theta, result.coef, result.intercept
     return {
@@ -50,14 +50,19 @@ def _small_calls(X, y):
 
 
 def many():
-    for m, n, count, kind in [
-        (2_000_000, 4, 20_000, "integers"),
+    yield from groups(
         (2_000_000, 4, 20_000, "Polars, text"),
         (2_000_000, 4, 20_000, "exact fits"),
-        (2_000_000, 1, 100_000, "integers"),
         (500_000, 20, 1000, "integers"),
         (30_000, 3, 300, "integers"),
-    ]:
+    )
+    yield from windows(
+        (2_000_000, 4, WINDOW, ": exact fits"), (2_000_000, 1, 20, ""), (200_000, 20, 5000, "")
+    )
+
+
+def groups(*cases):
+    for m, n, count, kind in cases:
         X, y, table = _table(m, n, exact=kind == "exact fits")
         labels = keys(m, count)
         given = X, y, labels
@@ -68,13 +73,9 @@ def many():
         peer = partial(_polars_groups, table)
         yield _row(f"{count:,} groups: {kind}", X, partial(fastgd.fit_groups, *given), peer, 0)
 
-    for m, n, window, kind in [
-        (2_000_000, 4, WINDOW, ""),
-        (2_000_000, 4, WINDOW, ": exact fits"),
-        (2_000_000, 1, 20, ""),
-        (200_000, 20, 5000, ""),
-        (10_000, 3, 60, ""),
-    ]:
+
+def windows(*cases):
+    for m, n, window, kind in cases:
         X, y, table = _table(m, n, exact=bool(kind))
         ours, peer = (
             partial(fastgd.fit_rolling, X, y, window),
@@ -122,6 +123,6 @@ def compiled():
         X, y = X.reshape(1000, m, n), y.reshape(1000, m)
         row = {"X": f"{m} × {n}"}
         for name, alpha in (("the solution", None), ("100 steps", 0.01)):
-            seconds = race({name: partial(_fit_each, X, y, alpha)}, lambda *_: None, **_QUICK)
+            seconds = race({name: partial(_fit_each, X, y, alpha)}, lambda *_: None, **QUICK)
             row[name] = Seconds(seconds[name] / len(X))
         yield row

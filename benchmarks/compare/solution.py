@@ -5,7 +5,6 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import scipy.sparse
 from glum import GeneralizedLinearRegressor
 from sklearn.linear_model import LinearRegression, Ridge
@@ -45,21 +44,14 @@ def _peers(X, y, expected):
     return peers
 
 
-def solution(widths=(1, 4, 16, 43, 80, 200, 500, 1000), correlations=(0, 0.9)):
-    for n in widths:
-        for correlation in correlations[:n]:
-            X, y = data(rows(n), n, correlation=correlation)
-            expected = lstsq(X, y)
-            ours, peer, lead = versus(
-                partial(_theta, X, y), _peers(X, y, expected), _ACCURACY, expected
-            )
-            columns = "correlated" if correlation and n > 1 else "independent"
-            row = {"X": shape(X), "columns": columns, "whole call": ours}
-            yield row | {"fastest peer": peer, "lead": lead, "_n": n}
-
-
-def solution_alone():
-    return solution((1, 4, 16, 100, 1000), [0.9])
+def solution(cases=((1, 0), (80, 0.9), (500, 0), (1000, 0), (1000, 0.9))):
+    for n, correlation in cases:
+        X, y = data(rows(n), n, correlation=correlation)
+        expected = lstsq(X, y)
+        peers = _peers(X, y, expected)
+        ours, peer, lead = versus(partial(_theta, X, y), peers, _ACCURACY, expected)
+        row = {"X": shape(X), "columns": "correlated" if correlation else "independent"}
+        yield row | {"fastgd": ours, "best peer": peer, "lead": lead}
 
 
 def nist():
@@ -69,25 +61,6 @@ def nist():
     digits = {name: nist_digits(Path(folder, "nist", f"{name}.dat")) for name in NIST}
     for i, solver in enumerate(("fastgd", "`lstsq`")):
         yield {"": solver} | {name: f"{max(pair[i], 0):.1f}" for name, pair in digits.items()}
-
-
-def inputs():
-    mixed = dict.fromkeys(range(3), "int64")
-    kinds = {
-        "weights": lambda X, y: (X, y, np.abs(y)),
-        "three targets": lambda X, y: (X, np.column_stack([y, -y, y**2]), None),
-        "pandas floats": lambda X, y: (pd.DataFrame(X), pd.Series(y), None),
-        "pandas, mixed types": lambda X, y: (pd.DataFrame(9 * X).astype(mixed), pd.Series(y), None),
-        "integers": lambda X, y: ((9 * X).astype(int), y, None),
-        "`table[:, :-1]`": lambda X, y: ((t := np.column_stack([X, y]))[:, :-1], t[:, -1], None),
-    }
-    for kind, make in kinds.items():
-        row = {"input": kind}
-        for m in (300, 1_000_000):
-            X, y, w = make(*data(m, 10))
-            ridge = {"Ridge": partial(estimate, Ridge(0), X, y, sample_weight=w)}
-            row[f"{m:,} rows"] = versus(partial(_theta, X, y, sample_weight=w), ridge, _ACCURACY)[2]
-        yield row
 
 
 def sparse():
@@ -107,10 +80,10 @@ def sparse():
 
 
 def text():
-    for m, n, hashed in [(100_000, 10_000, False), (50_000, 100_000, False), (50_000, 2**18, True)]:
+    for m, n, hashed in [(100_000, 10_000, False), (50_000, 2**18, True)]:
         X, y = words(m, n, hashed=hashed)
         row = {"X": shape(X), "columns": "hashed" if hashed else "TF-IDF"}
-        for penalty in (0.1, 1, 10):
+        for penalty in (0.1, 10):
             expected = _theta(X, y, l2=penalty / m, tol=1e-12)
             peers = {}
             for solver in ("lsqr", "sparse_cg"):

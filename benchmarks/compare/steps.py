@@ -15,10 +15,11 @@ from benchmarks.compare.timing import bare_read, race, versus
 from benchmarks.tracked.workloads import LONG_RUN, data, rate, with_outliers, words
 
 _EPOCHS, _RATE = 5, 1e-3
+_MOST_FOR_RLM = 10_000  # rows; with more it is hundreds of times slower than fastgd
 
 
-def huber():
-    for m, n in [(1_000_000, 20), (50_000, 100), (2000, 5)]:
+def huber(shapes=((50_000, 100), (2000, 5))):
+    for m, n in shapes:
         X, y = with_outliers(*data(m, n))
         threshold = fastgd.fit(X, y, huber="auto").huber
         known = skglm.GeneralizedLinearEstimator(
@@ -31,10 +32,10 @@ def huber():
             "`RLM`": lambda X=X, y=y: sm.RLM(y, sm.add_constant(X)).fit().params[1:],
             "skglm, given δ": partial(_coefficients, known, np.asfortranarray(X), y),
         }
-        for name, peer in peers.items():
-            ours = partial(_fitted_coefficients, X, y, huber="auto")
-            time, _, lead = versus(ours, {name: peer}, 0.05, rounds=1 if name == "`RLM`" else 3)
-            yield {"X": shape(X), "peer": name, "fastgd": time, "lead": lead}
+        if m > _MOST_FOR_RLM:
+            del peers["`RLM`"]
+        time, peer, lead = versus(partial(_fitted_coefficients, X, y, huber="auto"), peers, 0.05)
+        yield {"X": shape(X), "fastgd": time, "best peer": peer, "lead": lead}
 
 
 def huber_step():
@@ -50,9 +51,10 @@ def huber_step():
         }
 
 
-def batches():
-    dense, sparse = data(1 << 20, 20), words(200_000, 100_000)
-    for (X, y), size in [(dense, 1), (sparse, 1), (dense, 32), (dense, 1024)]:
+def batches(cases=(("words", 1), ("few rows", 1), ("few rows", 100))):
+    inputs = {"words": partial(words, 200_000, 100_000), "few rows": partial(data, 5000, 20)}
+    for kind, size in cases:
+        X, y = inputs[kind]() if kind in inputs else data(*kind)
         ours = partial(_fitted_coefficients, X, y, _RATE, _EPOCHS * len(y) // size, batch_size=size)
         if size == 1:  # it shuffles in its own way, so the answers differ by their noise
             options = {"learning_rate": "constant", "eta0": _RATE, "max_iter": _EPOCHS, "tol": None}
@@ -62,9 +64,8 @@ def batches():
             given = X, y, _RATE, _EPOCHS, size
             peers = {"JAX": loops.jax_batches(*given), "PyTorch": loops.torch_batches(*given)}
             tolerance = 1e-9
-        for name, peer in peers.items():
-            time, _, lead = versus(ours, {name: peer}, tolerance)
-            yield {"X": shape(X), "batch": size, "peer": name, "fastgd": time, "lead": lead}
+        time, peer, lead = versus(ours, peers, tolerance)
+        yield {"X": shape(X), "batch": size, "fastgd": time, "best peer": peer, "lead": lead}
 
 
 def momentum():

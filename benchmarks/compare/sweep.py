@@ -5,16 +5,19 @@ import math
 import timeit
 import tracemalloc
 import warnings
+from functools import partial
 
+import dask.array as da
 import numpy as np
 import pandas as pd
 import polars as pl
 import scipy.sparse
 
-from benchmarks.compare.entries import ENTRIES, ONE_FEATURE
+import fastgd
+from benchmarks.compare.entries import ENTRIES, ONE_FEATURE, TOLERANCES
 from benchmarks.compare.tables import Megabytes, Ratio, Seconds
 from benchmarks.compare.timing import bare_read, versus
-from benchmarks.tracked.workloads import data
+from benchmarks.tracked.workloads import data, keys, with_categories
 
 _KINDS = {
     "C": lambda X: X,
@@ -50,6 +53,14 @@ def _least(call):
     return Seconds(min(timeit.repeat(call, number=1, repeat=9)))
 
 
+def _extra_memory(call):
+    tracemalloc.start()
+    call()
+    extra = Megabytes(tracemalloc.get_traced_memory()[1] / 1e6)
+    tracemalloc.stop()
+    return extra
+
+
 def sweep():
     """The seed is the date, so that no one can tune to the shapes."""
     warnings.simplefilter("ignore")
@@ -60,7 +71,7 @@ def sweep():
             widest = min(numbers / _FEWEST_ROWS, math.sqrt(numbers / 10))
             n = 1 if entry in ONE_FEATURE else _draw(rng, 1, widest + 1)
             X, y = data(numbers // n, n)
-            ours, peer, lead = versus(*entry(_KINDS[kind](X), y), 1e-6)
+            ours, peer, lead = versus(*entry(_KINDS[kind](X), y), TOLERANCES.get(entry, 1e-6))
             row = {"entry": name, "size": size, "X": f"{len(y):,} × {n}, {kind}", "time": ours}
             if lead < 1:
                 few = slice(max(_FEWEST_ROWS, 3 * n))
@@ -75,9 +86,35 @@ def growth():
         tenth = _least(ENTRIES[name](X[: len(y) // 10], y[: len(y) // 10])[0])
         call, peers = ENTRIES[name](X, y)
         ours, peer, lead = versus(call, peers, 1e-6)
-        tracemalloc.start()
-        call()
-        extra = Megabytes(tracemalloc.get_traced_memory()[1] / 1e6)
-        tracemalloc.stop()
+        extra = _extra_memory(call)
         row = {"entry": name, "time": ours, "÷ a tenth of the rows": Ratio(_least(call) / tenth)}
         yield row | {"extra memory": extra, "peer": peer, "lead": lead}
+
+
+def _in_blocks(count):
+    X, y = data(2000 * count, 10)
+    return partial(fastgd.fit, da.from_array(X, (2000, -1)), da.from_array(y, 2000))
+
+
+def scaling():
+    """Each job is ten times the size at the second count, since its rows grow too."""
+    jobs = {
+        "columns, of 1,000 rows": (5000, lambda n: partial(fastgd.fit, *data(1000, n))),
+        "groups of 50 rows": (
+            20_000,
+            lambda count: partial(fastgd.fit_groups, *data(50 * count, 2), keys(50 * count, count)),
+        ),
+        "levels of 20 rows": (
+            20_000,
+            lambda count: partial(fastgd.fit, *with_categories(20 * count, levels=[count])),
+        ),
+        "Dask blocks of 2,000 rows": (50, _in_blocks),
+    }
+    for name, (count, make) in jobs.items():
+        few, many = make(count), make(10 * count)
+        yield {
+            "count of": name,
+            "from": f"{count:,}",
+            "time at ten times": Ratio(_least(many) / _least(few)),
+            "extra memory at ten times": Ratio(_extra_memory(many) / _extra_memory(few)),
+        }

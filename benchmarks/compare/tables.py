@@ -24,8 +24,7 @@ def shape(X):
 
 
 def markdown(rows):
-    """Headings that start with an underscore are for the chart alone."""
-    headings = [heading for heading in rows[0] if not heading.startswith("_")]
+    headings = list(rows[0])
     lines = [headings, ["---"] * len(headings)]
     lines += [[str(row.get(heading, "")) for heading in headings] for row in rows]
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
