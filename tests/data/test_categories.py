@@ -22,8 +22,10 @@ def polars(frame):
 
 
 def in_chunks(frame):
+    schema = pa.table(frame).schema
     return pa.concat_tables(
-        pa.table(frame[top:][:2100].reset_index(drop=True)) for top in (0, 2100, 4200)
+        pa.table(frame[top:][:2100].reset_index(drop=True), schema=schema)
+        for top in (0, 2100, 4200)
     )
 
 

@@ -27,7 +27,7 @@ def sheet_as_text(content: bytes, selection: Selection, decimal: str) -> io.Stri
             names = [_find(wanted, names)]
         for name in names:
             texts, numbers = (
-                book.load_sheet(name, header_row=None, skip_rows=0, dtypes=kind, eager=True)
+                book.load_sheet_eager(name, header_row=None, skip_rows=0, dtypes=kind)
                 for kind in ("string", "float")
             )
             if texts.num_rows:
