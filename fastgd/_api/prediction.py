@@ -30,6 +30,7 @@ class LinearModel(NamedTuple):
     wanted: Wanted
 
     def predict(self, X: Any, threads: int | None) -> Any:
+        threads = read_threads(threads)
         return map_rows(self._predict_in_memory, X, len(self.coef), self.wanted, threads)
 
     def _predict_in_memory(self, X: Any, threads: int | None) -> Any:
@@ -58,7 +59,7 @@ class LinearModel(NamedTuple):
             predictions, total = products.predictions(matrix, self.coef, self.intercept)
             finite = math.isfinite(total)
         else:
-            source = as_source(matrix, np.empty((0, matrix.shape[0])), None, read_threads(threads))
+            source = as_source(matrix, np.empty((0, matrix.shape[0])), None, threads)
             predictions, finite = source.predict(self._parameters())
             predictions = predictions[0] if self.coef.ndim == 1 else predictions.T
         if not finite:

@@ -160,8 +160,11 @@ class FitResult(Frozen, Generic[PerTarget]):
         >>> round(line.predict(40), 9), line.predict([0, 1]).round(9)
         (85.0, array([5., 7.]))
         """
-        predictions = plain_predictions(X, self.coef, self.intercept)
-        return self._model().predict(X, threads) if predictions is None else predictions
+        if threads is None and not self._coding.categories:
+            predictions = plain_predictions(X, self.coef, self.intercept)
+            if predictions is not None:
+                return predictions
+        return self._model().predict(X, threads)
 
     def score(
         self, X: Any, y: Any = None, sample_weight: Any = None, *, threads: int | None = None

@@ -92,3 +92,8 @@ def test_the_examples_in_a_public_class(public):
     for examples in doctest.DocTestFinder().find(public, module=False, globs=vars(fastgd)):
         runner.run(examples)
     assert runner.tries > runner.failures == 0
+
+
+def test_predict_checks_threads_however_few_the_rows():
+    with pytest.raises(TypeError, match="threads"):
+        fastgd.fit([0, 1], [1, 3]).predict(np.ones(2), threads="all")

@@ -308,3 +308,9 @@ def test_large_integers_beside_a_null_and_narrow_indices_in_chunks():
         for j in (0, 100)
     ]
     assert len(fastgd.fit(pa.table({"c": pa.chunked_array(chunks)}), range(200)).coef) == 199
+
+
+@pytest.mark.parametrize("dtype", [float, np.float32, int])
+def test_an_array_of_numeric_labels_is_not_read_as_quantities(dtype):
+    result = fastgd.fit(pd.DataFrame({"g": pd.Categorical([10, 20] * 2)}), [1, 5, 1, 5])
+    assert_close(result.predict(np.array([20, 10], dtype)), [5, 1])
