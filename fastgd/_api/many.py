@@ -107,8 +107,8 @@ def fit_rolling(
         How many rows each window has, including the one at which it ends. With None, it has all
         the rows so far.
     min_rows : int, optional
-        The first windows are shorter, and are NaN until they have this many rows, whatever their
-        weights. By default it is ``window``, or 1 if that is None.
+        A window with fewer rows is NaN. Rows of weight 0 count, and those that ``missing="drop"``
+        leaves out do not. By default, only the first windows, which are shorter, are NaN.
     fit_intercept : "auto" or bool
         "auto" is settled once, by whether the first column of the whole of X is all ones.
 
@@ -121,21 +121,21 @@ def fit_rolling(
     >>> fit_rolling([0, 1, 2, 3], [0, 1, 4, 9], 2).coef.round(9).ravel()
     array([nan,  1.,  3.,  5.])
     """
-    objective, options = (
-        read_objective(fit_intercept, l2, False, l1, scale_penalty),
-        read_run_options(None, None, None),
-    )
+    objective = read_objective(fit_intercept, l2, False, l1, scale_penalty)
     if window is not None:
         window = read_count("window", window, least=1)
-    min_rows = (window or 1) if min_rows is None else read_count("min_rows", min_rows, least=1)
-    if window is not None and min_rows > window:
+    if min_rows is not None:
+        min_rows = read_count("min_rows", min_rows, least=1)
+    elif window is None:
+        min_rows = 1
+    if window and min_rows and min_rows > window:
         raise ValueError(
             f"min_rows={min_rows} is more than window={window}. Lower it, or leave it out."
         )
     wanted = read_wanted(objective, missing)
     data = open_dense(X, y, sample_weight, read_threads(threads), wanted, "fit_rolling")
     windows = Windows(window or data.source.m, min_rows, data.source)
-    return _fit(data, windows, "window", objective, options, None)
+    return _fit(data, windows, "window", objective, read_run_options(None, None, None), None)
 
 
 def _fit(

@@ -111,6 +111,7 @@ def open_dense(
         data.source = as_source(table.take(slice(None)), table.y, table.w, threads)
         data.source.precision = table.precision
         data.source.dropped_rows = table.dropped_rows
+        data.source.complete = table.complete
     return data
 
 

@@ -27,19 +27,31 @@ _LONG = 1 << 15  # rows of an expanding window, beyond which their R factor is q
 
 
 class Windows(RowSets):
-    """The last ``window`` rows up to each, or as many as there are."""
+    """The last ``window`` rows up to each, or as many as there are.
 
-    def __init__(self, window: int, min_rows: int, source: InMemory) -> None:
+    A window is fitted if it has ``min_rows`` rows that were not dropped. If that is None, it only
+    has to span ``window`` rows.
+    """
+
+    def __init__(self, window: int, min_rows: int | None, source: InMemory) -> None:
+        first = (min_rows or window) - 1
         self._window = window = min(window, source.m)
         self.keys = np.arange(source.m)
         if source.w is None:
             self.counts = np.full(source.m, window)
             self.counts[:window] = np.arange(1, 1 + window)
         else:
-            self.counts = np.cumsum(source.w > 0)
-            self.counts[window:] -= self.counts[:-window].copy()
+            self.counts = self._count(source.w > 0)
         self.fitted = self.counts > 0
-        self.fitted[: min_rows - 1] = False
+        self.fitted[:first] = False
+        if min_rows and source.complete is not None:
+            self.fitted &= self._count(source.complete) >= min_rows
+
+    def _count(self, rows: Numbers) -> Numbers:
+        """How many of each window's rows are true."""
+        counts = np.cumsum(rows)
+        counts[self._window :] -= counts[: -self._window].copy()
+        return counts
 
     def fit_compiled(
         self, source: Dense, accumulator: Any, solver: Solver, steps: int, results: Results

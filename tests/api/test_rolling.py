@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 
 import fastgd
@@ -118,3 +119,12 @@ def test_bad_input():
     ]:
         with pytest.raises((ValueError, TypeError), match=message):
             fastgd.fit_rolling(*arguments, **options)
+
+
+@pytest.mark.parametrize("kind", [np.array, pd.DataFrame, lambda x: pl.DataFrame({"x": x})])
+def test_dropped_rows_do_not_count_towards_min_rows(kind):
+    x, y = kind([0.0, 1, 2, np.nan, np.nan, 5, 6, 7]), 2 * np.arange(8)
+    fits = fastgd.fit_rolling(x, y, 3, min_rows=2, missing="drop")
+    np.testing.assert_allclose(fits.coef[:, 0], [np.nan, 2, 2, 2, np.nan, np.nan, 2, 2])
+    assert fits.converged.tolist() == [False, True, True, True, False, False, True, True]
+    assert not np.isnan(fastgd.fit_rolling(x, y, 3, missing="drop").cost[2:]).any()
