@@ -79,7 +79,7 @@ class Fits(Frozen):
                 f"X must have shape (rows, {n}), like the X that was fitted, not {matrix.shape}."
             )
         tables.check_pairing(X=X, groups=groups)
-        codes, labels, _ = encode(tables.only_column(groups), "groups")
+        codes, labels, _ = encode(tables.only_column(groups, "groups"), "groups")
         m = matrix.shape[0]
         check_lengths(m, len(codes), names=("groups",))
         models = self._find(labels)

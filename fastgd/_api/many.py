@@ -79,7 +79,7 @@ def fit_groups(
     options, wanted = read_run_options(alpha, iters, tol), read_wanted(objective, missing)
     data = open_dense(X, y, sample_weight, read_threads(threads), wanted, "fit_groups")
     tables.check_pairing(X=X, y=y, sample_weight=sample_weight, groups=groups)
-    labels = encode(tables.only_column(groups), "groups")
+    labels = encode(tables.only_column(groups, "groups"), "groups")
     check_lengths(data.source.m, len(labels.codes), names=("groups",))
     return _fit(data, Groups(labels, data.source), "group", objective, options, theta0)
 

@@ -36,7 +36,7 @@ class Folds(NamedTuple):
     def of(self, source: InMemory, piece: int = 0) -> tuple[Numbers, list[Any]]:
         """The number of each row's fold, and each fold's label."""
         if self.labels is not None:
-            codes, labels, _ = encode(only_column(self.labels), "folds")
+            codes, labels, _ = encode(only_column(self.labels, "folds"), "folds")
             check_lengths(source.m, len(codes), names=("folds",))
             return codes, labels.tolist()
         if source.m >= _FEW_ROWS or source.w is None:

@@ -217,6 +217,8 @@ def test_bad_input():
         ),
         (lambda: fastgd.fit_groups(X, Y, KEYS[1:]), "X has 600 rows but groups has 599"),
         (lambda: fastgd.fit_groups(X, Y, X), "one label for each row"),
+        (lambda: fastgd.fit_groups(X, Y, pd.DataFrame(X)), "groups must be one column"),
+        (lambda: fastgd.fit_groups(X, Y, "town"), "the column itself"),
         (lambda: fastgd.fit_groups(X, Y, ["a", 1] * 300), "labels of one type"),
         (lambda: fastgd.fit_groups(sp.csr_array(X), Y, KEYS), r"\.toarray\(\)"),
         (lambda: fastgd.fit_groups(X, pd.Series(Y), pd.Series(KEYS)[::-1]), "different indexes"),

@@ -80,8 +80,8 @@ def for_model(
         chosen = [j for j, column in enumerate(columns) if column.kind != ROW_LABELS]
         if len(chosen) != features:
             raise ValueError(
-                f"the model's {features} features have no names, so the file must have just as "
-                f"many columns, not {len(chosen)}. Remove the others, or fit the model to a table."
+                f"the model's features have no names, so the file must have as many columns: "
+                f"{features}, not {len(chosen)}. Remove the others, or fit the model to a table."
             )
         return Choice(chosen, (), features)
     lookup = _Lookup(names)

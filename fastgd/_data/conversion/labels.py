@@ -107,7 +107,12 @@ def factorize(value: Any, name: str, most: int = 1 << 30) -> Encoded:
     values = _exact_values(value, name)
     if values.dtype.kind in "SU" and isinstance(value, list | tuple):
         values = np.array(value, object)  # NumPy has made text of any numbers and NaN among them
-    if values.ndim == 0 or values.shape[1:] not in ((), (1,)):
+    if values.ndim == 0:
+        raise ValueError(
+            f"{name} must have one label for each row, but is a single value. "
+            "Pass the column itself, and not its name."
+        )
+    if values.shape[1:] not in ((), (1,)):
         raise ValueError(
             f"{name} must have one label for each row, but has shape {values.shape}. "
             "To group by several columns, combine them into one label."

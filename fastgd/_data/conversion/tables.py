@@ -48,10 +48,15 @@ def column_labels(value: Any) -> list[Any] | None:
     return None
 
 
-def only_column(value: Any) -> Any:
-    """The column of a table that has just one. Anything else stays as it is."""
-    labels = column_labels(value)
-    return value[labels[0]] if labels is not None and len(labels) == 1 else value
+def only_column(value: Any, name: str) -> Any:
+    """The column of a table, which must have just one. Anything else stays as it is."""
+    if (labels := column_labels(value)) is None:
+        return value
+    if len(labels) != 1:
+        raise ValueError(
+            f"{name} must be one column, but has {len(labels)}. Combine them into one label."
+        )
+    return value[labels[0]]
 
 
 def series_name(value: Any) -> tuple[str] | None:
