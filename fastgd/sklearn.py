@@ -19,7 +19,6 @@ except ImportError as error:
 
 import fastgd
 from fastgd._api.options import (
-    DESCENT_CAP,
     read_objective,
     read_run_options,
     read_threads,
@@ -36,7 +35,7 @@ from fastgd._data.opening import open_data
 from fastgd._data.pieces import is_dask, length
 from fastgd._solvers import planner
 from fastgd._solvers.descent import descend
-from fastgd._solvers.options import Callback
+from fastgd._solvers.options import DESCENT_CAP, Callback
 from fastgd._solvers.solution import minimum
 from fastgd._types import Floats
 

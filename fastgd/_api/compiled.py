@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastgd._api.fit import fit
-from fastgd._api.options import DESCENT_CAP
 from fastgd._data.conversion.arrays import precision_of
 from fastgd._data.conversion.weights import WEIGHT_RANGE
 from fastgd._kernels.loop import CONVERGED, PAUSED
@@ -24,7 +23,7 @@ from fastgd._kernels.update import Plain
 from fastgd._runtime import hosts
 from fastgd._runtime.hosts import callable_by_hosts, objmode
 from fastgd._runtime.timing import SMALL_STEPS, is_small
-from fastgd._solvers.options import DEFAULT_TOL
+from fastgd._solvers.options import DEFAULT_TOL, DESCENT_CAP
 from fastgd._solvers.small import compiled_fit
 from fastgd._types import Floats
 

@@ -13,7 +13,6 @@ from fastgd._api.moments import Moments
 from fastgd._api.options import (
     read_count,
     read_objective,
-    read_run_options,
     read_threads,
     read_wanted,
 )
@@ -28,6 +27,7 @@ from fastgd._data.pieces import is_dask, length
 from fastgd._objective.penalty import Penalty
 from fastgd._runtime import memory
 from fastgd._solvers import planner, validation
+from fastgd._solvers.options import TO_SOLUTION
 from fastgd._solvers.paths import Paths
 from fastgd._types import Floats, Numbers
 
@@ -154,7 +154,7 @@ def cross_validate(
         _warn_of_edge(name, grid, best[name], whole.largest_l1())
 
     objective = objective._replace(penalty=Penalty(best["l2"], best["l1"]))
-    result = fit_data(split.whole, objective, read_run_options(None, None, None), None)
+    result = fit_data(split.whole, objective, TO_SOLUTION, None)
     along = (l1_values, l2_values[j : j + 1]) if len(l1_values) > 1 else (l1_values, l2_values)
     return CrossValidation(
         l1_values, l2_values, errors, best["l1"], best["l2"], result, *_trace(whole, result, *along)

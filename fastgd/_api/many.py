@@ -27,7 +27,7 @@ from fastgd._objective.layout import Layout
 from fastgd._objective.objective import Objective
 from fastgd._solvers.groups import Groups
 from fastgd._solvers.many import fit_each
-from fastgd._solvers.options import RunOptions
+from fastgd._solvers.options import TO_SOLUTION, RunOptions
 from fastgd._solvers.windows import Windows
 from fastgd._types import Numbers
 
@@ -135,7 +135,7 @@ def fit_rolling(
     wanted = read_wanted(objective, missing)
     data = open_dense(X, y, sample_weight, read_threads(threads), wanted, "fit_rolling")
     windows = Windows(window or data.source.m, min_rows, data.source)
-    return _fit(data, windows, "window", objective, read_run_options(None, None, None), None)
+    return _fit(data, windows, "window", objective, TO_SOLUTION, None)
 
 
 def _fit(

@@ -9,11 +9,9 @@ from fastgd._data.conversion.arrays import as_numbers
 from fastgd._data.dataset import Wanted
 from fastgd._objective.objective import Objective
 from fastgd._objective.penalty import Penalty
-from fastgd._solvers.options import DEFAULT_TOL, RunOptions, Stepping
+from fastgd._solvers.options import DEFAULT_TOL, DESCENT_CAP, SOLVER_CAP, RunOptions, Stepping
 from fastgd._types import Floats
 
-DESCENT_CAP = 100_000  # steps, when the caller gives no number
-_SOLVER_CAP = 10_000  # the same without alpha, where each step goes much further
 _TEXTBOOK = Stepping()
 
 
@@ -70,7 +68,7 @@ def read_run_options(
     elif alpha is None or iters is None:
         tol = DEFAULT_TOL
     if iters is None:
-        iters = _SOLVER_CAP if alpha is None else DESCENT_CAP
+        iters = SOLVER_CAP if alpha is None else DESCENT_CAP
     if not (callback is None or callable(callback)):
         raise TypeError(f"callback must be a function of (step, theta, cost), not {callback!r}.")
     return RunOptions(

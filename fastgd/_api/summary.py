@@ -15,7 +15,6 @@ from fastgd._api.options import (
     read_choice,
     read_objective,
     read_real,
-    read_run_options,
     read_threads,
     read_wanted,
 )
@@ -29,6 +28,7 @@ from fastgd._data.tsqr import as_r_factor
 from fastgd._objective.objective import Objective
 from fastgd._runtime import memory
 from fastgd._solvers import inference, planner
+from fastgd._solvers.options import TO_SOLUTION
 from fastgd._solvers.solution import solve
 from fastgd._solvers.standardized import StandardizedProblem
 from fastgd._types import Floats
@@ -106,7 +106,7 @@ def summarize(
     data = planner.read(given, "gram")
     if data.source.m < data.source.n:
         _require_freedom(data.source.m, data.source.n, "up to ")
-    options = read_run_options(None, None, None)
+    options = TO_SOLUTION
     run = solve(data, objective, options, None, planner.DIRECT)
     problem, result = run.problem, as_result(run, objective, options)
     if not run.converged:

@@ -7,6 +7,8 @@ from fastgd._kernels.update import PLAIN, HeavyBall, Momentum, Nesterov
 from fastgd._types import Floats
 
 DEFAULT_TOL = 1e-8
+DESCENT_CAP = 100_000  # steps, when the caller gives no number
+SOLVER_CAP = 10_000  # the same without alpha, where each step goes much further
 
 Callback = Callable[[int, Any, Any], object]
 
@@ -47,3 +49,15 @@ class RunOptions(NamedTuple):
     @property
     def given_alpha(self) -> float | Floats | None:
         return self.alpha if self.schedule is None else self.schedule
+
+
+TO_SOLUTION = RunOptions(
+    alpha=None,
+    iters=SOLVER_CAP,
+    tol=DEFAULT_TOL,
+    stop_on_divergence=True,
+    record_every=0,
+    callback=None,
+    progress=False,
+    method="auto",
+)

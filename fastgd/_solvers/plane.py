@@ -9,12 +9,11 @@ from fastgd._objective.loss import SQUARED_ERROR, Loss
 from fastgd._objective.objective import Objective, Point
 from fastgd._runtime import memory
 from fastgd._solvers.huber.solution import solve_huber
-from fastgd._solvers.options import DEFAULT_TOL, RunOptions
+from fastgd._solvers.options import TO_SOLUTION
 from fastgd._solvers.problem import Problem
 from fastgd._solvers.solution import minimum
 from fastgd._types import Floats
 
-_SOLVE = RunOptions(None, 10_000, DEFAULT_TOL, True, 0, None, False, "auto")
 _AT_ONCE = 1 << 18  # numbers in a stack of parameters
 
 
@@ -27,7 +26,7 @@ def planes(data: Data, objective: Objective, pair: tuple[int, int]) -> list["Pla
     problem, solution = minimum(data, objective._replace(huber=None))
     theta, cost = solution.theta, solution.cost
     if objective.huber:
-        run = solve_huber(data, objective, _SOLVE, None)
+        run = solve_huber(data, objective, TO_SOLUTION, None)
         theta, cost = problem.to_parameters(run.theta), run.cost
     gradient = np.zeros(theta.shape)
     if objective.penalty.l1:  # then that of J's smooth part is not 0
