@@ -57,9 +57,21 @@ class Penalty(NamedTuple):
         """The lasso's weight on each slope's size."""
         return self.l1 * entry_or(self.scales, EVERY, 1.0)
 
+    @property
+    def is_zero(self) -> bool:
+        return not (self.l2 or self.l1)
+
+    @property
+    def uses_start(self) -> bool:
+        """Whether a solver should begin at a θ that it is given.
+
+        Without a penalty there may be many minima, and the start picks one. A lasso gains time.
+        """
+        return bool(self.l1 or not self.l2)
+
     def added_to_cost(self, cost: Floats, theta: Floats) -> Floats:
         """J for each target, given the mean loss at the parameters ``theta``."""
-        return cost + self.value(theta[:, 1:]).sum(axis=1) if self.l2 or self.l1 else cost
+        return cost if self.is_zero else cost + self.value(theta[:, 1:]).sum(axis=1)
 
     def added_to_gradient(self, gradient: Floats, theta: Floats) -> Floats:
         """The gradient of J's smooth part for each target, given that of the mean loss."""
@@ -68,9 +80,17 @@ class Penalty(NamedTuple):
             gradient[:, 1:] += self.gradient(theta[:, 1:])
         return gradient
 
+    def added_to_subgradient(self, gradient: Floats, theta: Floats) -> Floats:
+        """The same with the lasso's part, which is taken as 0 where a slope is 0."""
+        gradient = self.added_to_gradient(gradient, theta)
+        if self.l1:
+            gradient = gradient.copy()
+            gradient[:, 1:] += self.thresholds * np.sign(theta[:, 1:])
+        return gradient
+
     def for_columns(self, variance: Floats, *, scaled: bool) -> "Penalty":
         """The penalty for columns of this variance. If ``scaled``, it is on their z-scores."""
-        if scaled and (self.l2 or self.l1):
+        if scaled and not self.is_zero:
             return self._replace(scales=np.sqrt(np.where(variance > 0, variance, 1.0)))
         return self._replace(scales=np.ones(len(variance))) if self.l1 else self
 

@@ -1,7 +1,7 @@
 """The minimum for each of a grid of penalties, for one target, with work shared along the way."""
 
-import copy
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,14 +17,14 @@ from fastgd._solvers import active_set
 from fastgd._solvers.coordinate import path_on_matrix
 from fastgd._solvers.lanczos import Lanczos
 from fastgd._solvers.lasso import by_working_sets
-from fastgd._solvers.planner import plan_solution
+from fastgd._solvers.planner import Solver, plan_solution
 from fastgd._solvers.problem import Problem
 from fastgd._solvers.solution import last_step
 from fastgd._solvers.standardized import StandardizedProblem
 from fastgd._types import Floats, Numbers
 
 _TOL = 1e-7  # of the solvers that make passes: far below the noise in a held-out error
-_MOST_PASSES = 3000  # of conjugate gradients
+_MOST_PASSES = 3000  # for one penalty
 _RESOLVED = 1e-7  # of the largest eigenvalue: a smaller one has fewer than nine digits
 
 
@@ -66,8 +66,10 @@ class Paths:
         for i in np.flatnonzero(l1_values == 0):
             for columns, slopes, converged in ridge(l2_values):
                 yield Minima(i, columns, self._with_intercepts(slopes), converged)
+        if not l1_values.any():
+            return
         order = np.argsort(-l1_values)[: np.count_nonzero(l1_values)]  # each starts from the last
-        for j, l2 in enumerate(l2_values if len(order) else ()):
+        for j, l2 in enumerate(l2_values):
             for rows, slopes, converged in lasso(l1_values[order], float(l2)):
                 yield Minima(order[rows], j, self._with_intercepts(slopes), converged)
 
@@ -101,16 +103,17 @@ class Paths:
 
     def _ridge_alone(self, l2: float) -> tuple[Floats, bool]:
         """The slopes that `fit` gives, and whether they converged."""
-        problem = copy.copy(self.problem)
-        problem.penalty = Penalty(l2, 0.0, self._scales)
+        problem = self.problem.with_penalty(Penalty(l2, 0.0, self._scales))
         standardized = StandardizedProblem(problem)
         solvers = plan_solution(problem.source, "auto", _TOL)
         step = last_step(standardized, standardized.constant_model, solvers)
         return step.theta[:, 1:], step.converged
 
     def _lasso_by_matrix(self, values: Floats, l2: float) -> Iterator[tuple[Any, Floats, bool]]:
-        (hessian, units), size = self._hessian(l2), float(self._plain.target_size[0])
-        operand, start = OnMatrix(hessian, self._gradient * units), np.zeros(len(units))
+        hessian, units = self._hessian(l2)
+        size = float(self._plain.target_size[0])
+        operand = OnMatrix(hessian, self._gradient * units)
+        start = np.zeros(len(units))
         u, _, converged = path_on_matrix(
             operand, start, self._scales * units, values, size**2 / 2, size
         )
@@ -138,23 +141,20 @@ class Paths:
 
             def multiply(directions: Floats, least: float = least) -> tuple[Floats, Floats]:
                 square, product = plain.hessian_product(directions * factors)
-                return square + least * dot(
-                    directions, directions
-                ), product * factors + least * directions
+                square = square + least * dot(directions, directions)
+                return square, product * factors + least * directions
 
             lanczos = Lanczos(multiply, -self._gradient[None] / self._scales)
             u, converged = _shifted_conjugate_gradients(lanczos, values[columns] - least)
             yield columns, u / self._scales, converged
 
     def _lasso_by_passes(self, values: Floats, l2: float) -> Iterator[tuple[Any, Floats, bool]]:
-        problem, point = copy.copy(self.problem), self._plain.constant_model
+        point = self._plain.constant_model
+        solver = Solver("fused", partial(by_working_sets, tol=_TOL))
         for i, l1 in enumerate(values):
-            problem.penalty = Penalty(l2, float(l1), self._scales)
-            for count, step in enumerate(
-                by_working_sets(StandardizedProblem(problem), point, _TOL)
-            ):
-                if step.converged or count == _MOST_PASSES:
-                    break
+            problem = self.problem.with_penalty(Penalty(l2, float(l1), self._scales))
+            standardized = StandardizedProblem(problem)
+            step = last_step(standardized, point, [solver], _MOST_PASSES)
             point = problem.evaluate(step.theta)
             yield [i], step.theta[:, 1:], step.converged
 

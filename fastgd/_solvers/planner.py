@@ -17,6 +17,7 @@ from fastgd._data.dataset import Data, DataWithRows
 from fastgd._data.opening import Input
 from fastgd._data.sources.source import Source
 from fastgd._objective.objective import Objective, Point
+from fastgd._objective.penalty import Penalty
 from fastgd._runtime import memory, timing
 from fastgd._solvers import direct, dual_direct, forecasts, lasso
 from fastgd._solvers.conjugate_gradients import conjugate_gradients
@@ -318,8 +319,13 @@ DIRECT = [
 _DUAL_DIRECT = [Solver("gram", dual_direct.by_cholesky), Solver("gram", dual_direct.by_svd)]
 
 
+def plan_minimum(source: Source, penalty: Penalty, method: str, tol: float) -> list[Solver]:
+    """The solvers for squared error with this penalty."""
+    return (plan_lasso if penalty.l1 else plan_solution)(source, method, tol)
+
+
 def plan_lasso(source: Source, method: str, tol: float) -> list[Solver]:
-    """The solver for a lasso."""
+    """The solvers for a lasso."""
     if method in ("fused", "krylov"):
         return [Solver("fused", functools.partial(lasso.by_proximal_steps, tol=tol))]
     by_matrix = Solver("gram", lasso.on_gram_matrix, needs_covariance=True)

@@ -1,5 +1,6 @@
 """An objective on a data set, in the coordinates in which it is to be minimised."""
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from fastgd._kernels.compensated import compensated_pass
 from fastgd._kernels.statistics import evaluate_constant_model, fill_scaling
 from fastgd._objective.layout import Layout
 from fastgd._objective.objective import Objective, Point
+from fastgd._objective.penalty import Penalty
 from fastgd._objective.scaling import Scaling
 from fastgd._types import Floats, Numbers
 
@@ -54,6 +56,12 @@ class Problem:
             statistics.moments, self.standardize, self.layout.ones_column, self.scaling, self._rates
         )
         self.shift = self.scaling.mean if intercept and self.standardize else None
+
+    def with_penalty(self, penalty: Penalty) -> "Problem":
+        """The same problem under another penalty, which has been fitted to the columns."""
+        problem = copy.copy(self)
+        problem.penalty = penalty
+        return problem
 
     def rates(self, alpha: float) -> Floats:
         """The learning rate for each parameter. A rate of zero holds it still."""

@@ -1,5 +1,6 @@
 """The minimum of J: try the planner's solvers in turn, until one has converged."""
 
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
@@ -7,8 +8,8 @@ import numpy as np
 
 from fastgd._data.dataset import Data
 from fastgd._objective.objective import Objective, Point
-from fastgd._solvers.options import RunOptions
-from fastgd._solvers.planner import DIRECT, Solver, plan_lasso, plan_solution
+from fastgd._solvers.options import SOLVER_CAP, RunOptions
+from fastgd._solvers.planner import DIRECT, Solver, plan_lasso, plan_minimum
 from fastgd._solvers.problem import Problem
 from fastgd._solvers.significance import is_significant
 from fastgd._solvers.standardized import StandardizedProblem, Step
@@ -23,8 +24,7 @@ def solve(
     solvers: list[Solver] | None = None,
 ) -> Run:
     assert options.tol is not None
-    plan = plan_lasso if objective.penalty.l1 else plan_solution
-    solvers = solvers or plan(data.source, options.method, options.tol)
+    solvers = solvers or plan_minimum(data.source, objective.penalty, options.method, options.tol)
     problem = Problem(data, objective._replace(standardize=True), full=solvers[0].needs_covariance)
     standardized = StandardizedProblem(problem)
     start = standardized.constant_model
@@ -32,8 +32,7 @@ def solve(
         first = problem.constant_model()[0]
     else:
         first = problem.evaluate(problem.to_parameters(theta0))
-        # Without a penalty there may be many minima, and theta0 picks one. A lasso gains time.
-        if problem.penalty.l1 or not problem.penalty.l2:
+        if problem.penalty.uses_start:
             start = first
 
     step = Step(first.theta, standardized.cost(first), False)
@@ -87,9 +86,12 @@ def _steps(
                 return
 
 
-def last_step(standardized: StandardizedProblem, start: Point, solvers: list[Solver]) -> Step:
+def last_step(
+    standardized: StandardizedProblem, start: Point, solvers: list[Solver], most: int = SOLVER_CAP
+) -> Step:
+    """Where the solvers end, or where they are after the ``most`` steps."""
     last = Step(start.theta, standardized.cost(start), False)
-    for _, step in _steps(standardized, start, solvers):
+    for _, step in itertools.islice(_steps(standardized, start, solvers), most):
         last = step
     return last
 

@@ -173,3 +173,11 @@ def test_noise_that_is_tiny_beside_the_trend():
 
 def test_a_threshold_below_rounding_gives_least_absolute_deviations():
     assert_close(fastgd.fit(X, Y, huber=1e-20).theta, fastgd.fit(X, Y, huber=1e-9).theta, 1e-7)
+
+
+def test_a_lasso_by_passes_that_crawls_still_ends_after_iters():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 1)) + 1e-4 * rng.normal(size=(200, 5))
+    y = X[:, 0] + rng.normal(size=200)
+    with pytest.warns(fastgd.ConvergenceWarning, match="after 1 step"):
+        fastgd.fit(X, y, iters=1, l1=1e-8, huber=1.0, method="fused")

@@ -24,10 +24,11 @@ from fastgd._solvers.standardized import StandardizedProblem
 from fastgd._types import Floats
 
 _LEAST_DAMPING = 1e-4
-_FLATNESS = 0.1
+_WOLFE_CURVATURE = 0.1  # the share of J's derivative that may remain after a line search
 _REACH = 100  # typical residuals: no row counts as further out, or its target would swamp the rest
 _INNER_TOL = 0.01  # times tol, since those targets inflate what the solvers' errors are relative to
 _MOST_STEPS = 300
+_MOST_INNER_STEPS = 3000  # of each weighted fit
 
 
 class Newton:
@@ -44,13 +45,14 @@ class Newton:
             if decrement <= target.tolerance(state, self._tol):
                 return target.measure(goal, state.threshold), solved
             before = state
-            state, length = target.search(state, goal, _FLATNESS)
+            state, length = target.search(state, goal, _WOLFE_CURVATURE)
             if target.is_rounding(before, state):
                 if self._damping == _LEAST_DAMPING:
                     return state, solved
                 self._damping = _LEAST_DAMPING
                 continue
             yield state
+            # A step that went most of the way earns less damping, and a short one more.
             self._damping *= 0.1 if length > 0.5 else min(0.5 / length, 10)
             self._damping = min(max(self._damping, _LEAST_DAMPING), 1.0)
         return state, False
@@ -67,22 +69,23 @@ class Newton:
             functools.partial(_reweigh, state, target.shift, target.t, self._damping, reach)
         )
         penalty, tol = target.penalty, _INNER_TOL * self._tol
-        plan = planner.plan_lasso if penalty.l1 else planner.plan_solution
-        solvers = plan(data.source, self._method, tol)
+        solvers = planner.plan_minimum(data.source, penalty, self._method, tol)
         objective = Objective(NO_PENALTY, target.standardized.intercept, standardize=True)
         problem = Problem(data, objective, full=solvers[0].needs_covariance)
         # Its J is a mean over its own weights.
         ratio = float(target.data.total_weight() / data.total_weight())
-        problem.penalty = penalty._replace(l2=ratio * penalty.l2, l1=ratio * penalty.l1)
+        problem = problem.with_penalty(
+            penalty._replace(l2=ratio * penalty.l2, l1=ratio * penalty.l1)
+        )
 
         standardized = StandardizedProblem(problem)
         offset = np.zeros(theta.shape[1] - 1)  # between the two problems' shifts
         if problem.shift is not None and target.shift is not None:
             offset = problem.shift - target.shift
         start = standardized.constant_model
-        if penalty.l1 or not penalty.l2:
+        if penalty.uses_start:
             start = problem.evaluate(_recentred(theta, offset))
-        step = last_step(standardized, start, solvers)
+        step = last_step(standardized, start, solvers, _MOST_INNER_STEPS)
         return _recentred(step.theta, -offset), step.converged
 
 

@@ -56,7 +56,7 @@ def _starts(
     """The caller's start, or else a constant and, if it is at hand, the least-squares solution."""
     if theta0 is not None:
         theta = standardized.problem.to_parameters(theta0)
-        if any(standardized.penalty[:2]):  # the slope of a constant column would only cost
+        if not standardized.penalty.is_zero:  # the slope of a constant column would only cost
             theta[:, 1:] *= standardized.inverse_scale > 0
         return [theta]
     constant = standardized.constant_model
