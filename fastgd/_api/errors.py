@@ -4,6 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fastgd._objective.objective import Objective
+from fastgd._solvers.options import RunOptions
+
 if TYPE_CHECKING:
     from fastgd._api.result import FitResult
 
@@ -58,3 +61,20 @@ def suggested_rate(limit: float, result: "FitResult") -> float:
 
 class ConvergenceWarning(UserWarning):
     """A fit that was to run until it converged stopped short."""
+
+
+def convergence_remedy(objective: Objective, options: RunOptions, used_all_steps: bool) -> str:
+    """What to do about a fit that stopped short."""
+    if options.stepping.batch_size:
+        return "Batches settle only if the rate falls. Pass iters without tol, for so many steps."
+    if options.alpha is not None:
+        used_all_rates = options.schedule is not None and options.iters == len(options.schedule)
+        longer = "Pass more rates" if used_all_rates else "Raise iters"
+        scaling = "" if objective.standardize else "pass standardize=True, "
+        return f"{longer}, {scaling}or leave alpha out to get the solution."
+    if used_all_steps:
+        return "Raise iters."
+    other = ""
+    if options.method in ("fused", "krylov"):
+        other = f", or try method='{'auto' if objective.huber else 'gram'}'"
+    return f"Some columns are nearly dependent: drop them or pass l2{other}."

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastgd._api import small
-from fastgd._api.errors import ConvergenceWarning, DivergenceError
+from fastgd._api.errors import ConvergenceWarning, DivergenceError, convergence_remedy
 from fastgd._api.options import (
     check_together,
     read_objective,
@@ -19,6 +19,7 @@ from fastgd._api.options import (
     read_wanted,
 )
 from fastgd._api.result import FitResult, FittedOptions, described
+from fastgd._data.conversion.arrays import counted
 from fastgd._data.dataset import Data, Wanted
 from fastgd._data.opening import are_small_arrays, open_data
 from fastgd._objective.objective import Objective
@@ -219,7 +220,8 @@ def fit_data(data: Data, objective: Objective, options: RunOptions, theta0: Any)
     if run.limit is not None:
         raise DivergenceError(run.limit, result, objective.standardize)
     if options.tol is not None and not (run.converged or run.stopped):
-        message = _shortfall(result, options, objective.standardize)
+        remedy = convergence_remedy(objective, options, result.n_iter == options.iters)
+        message = f"The fit had not converged after {counted(result.n_iter, 'step')}. {remedy}"
         warnings.warn(message, ConvergenceWarning, stacklevel=3)
     return result
 
@@ -255,18 +257,3 @@ def as_result(run: Run, objective: Objective, options: RunOptions) -> FitResult[
             *options.stepping[:3],
         ),
     )
-
-
-def _shortfall(result: FitResult, options: RunOptions, standardized: bool) -> str:
-    if options.stepping.batch_size:
-        remedy = "Batches settle only if the rate falls. Pass iters without tol, for so many steps."
-    elif result.alpha is not None:
-        scaling = "" if standardized else "pass standardize=True, "
-        longer = "Raise iters" if options.schedule is None else "Pass more rates"
-        remedy = f"{longer}, {scaling}or leave alpha out to get the solution."
-    elif result.n_iter == options.iters:
-        remedy = "Raise iters."
-    else:
-        other = ", or try method='gram'" if options.method in ("fused", "krylov") else ""
-        remedy = f"Some columns are nearly dependent: drop them or pass l2{other}."
-    return f"The fit had not converged after {result.n_iter:,} steps. {remedy}"

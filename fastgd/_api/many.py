@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from fastgd._api.coding import Coding
-from fastgd._api.errors import ConvergenceWarning
+from fastgd._api.errors import ConvergenceWarning, convergence_remedy
 from fastgd._api.fits import Fits, listed
 from fastgd._api.options import (
     read_count,
@@ -27,7 +27,7 @@ from fastgd._objective.layout import Layout
 from fastgd._objective.objective import Objective
 from fastgd._solvers.groups import Groups
 from fastgd._solvers.many import fit_each
-from fastgd._solvers.options import TO_SOLUTION, RunOptions
+from fastgd._solvers.options import SOLVER_CAP, TO_SOLUTION, RunOptions
 from fastgd._solvers.windows import Windows
 from fastgd._types import Numbers
 
@@ -161,7 +161,7 @@ def _fit(
         results[0] if flat else (np.stack(parts, -1) for parts in zip(*results, strict=True))
     )
     status = status.reshape(len(status), k)
-    _warn(sets.keys, noun, status, options)
+    _warn(sets.keys, noun, status, objective, options)
 
     theta = parameters if layout.added else parameters[:, 1:]
     coef, intercept = parameters[:, 1:], theta[:, 0]
@@ -186,7 +186,9 @@ def _fit(
     )
 
 
-def _warn(keys: Numbers, noun: str, status: Numbers, options: RunOptions) -> None:
+def _warn(
+    keys: Numbers, noun: str, status: Numbers, objective: Objective, options: RunOptions
+) -> None:
     """Name the fits that diverged or stopped short, in one warning that points at the caller."""
     sentences = []
     if len(diverged := keys[(status == DIVERGED).any(axis=1)]):
@@ -195,9 +197,7 @@ def _warn(keys: Numbers, noun: str, status: Numbers, options: RunOptions) -> Non
             "diverges. Lower it, pass standardize=True, or leave it out to get the solution."
         )
     if options.tol is not None and len(short := keys[(status == PAUSED).any(axis=1)]):
-        remedy = "Raise iters, or leave alpha out to get the solution."
-        if options.alpha is None:
-            remedy = "Some columns are nearly dependent: drop them or pass l2."
+        remedy = convergence_remedy(objective, options, options.iters < SOLVER_CAP)
         sentences.append(f"The fit had not converged for {listed(short, noun)}. {remedy}")
     if sentences:
         warnings.warn(" ".join(sentences), ConvergenceWarning, stacklevel=4)

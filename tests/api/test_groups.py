@@ -257,3 +257,18 @@ def test_groups_whose_matrices_are_made_a_few_at_a_time(monkeypatch):
     expected = fastgd.fit_groups(X, Y, np.arange(600) % 50)
     monkeypatch.setattr("fastgd._solvers.groups._ALWAYS_ACCEPTABLE", 1)
     assert (fastgd.fit_groups(X, Y, np.arange(600) % 50).theta == expected.theta).all()
+
+
+@pytest.mark.parametrize(
+    ("steps", "remedy"),
+    [
+        ((np.full(9, 0.01), 5), "Raise iters, pass"),
+        ((np.full(5, 0.01),), "Pass more rates"),
+        ((None, 0), r"Raise iters\.$"),
+    ],
+)
+def test_a_fit_that_stops_short_gets_the_same_advice_as_from_fit(steps, remedy):
+    with pytest.warns(fastgd.ConvergenceWarning, match=remedy):
+        fastgd.fit(X, Y, *steps, tol=1e-8)
+    with pytest.warns(fastgd.ConvergenceWarning, match=remedy):
+        fastgd.fit_groups(X, Y, KEYS, *steps, tol=1e-8)
