@@ -33,7 +33,7 @@ from fastgd._data.conversion.weights import read_weights
 from fastgd._data.dataset import Wanted
 from fastgd._data.opening import open_data
 from fastgd._data.pieces import is_dask, length
-from fastgd._solvers import planner
+from fastgd._solvers import reading
 from fastgd._solvers.descent import descend
 from fastgd._solvers.options import DESCENT_CAP, Callback
 from fastgd._solvers.solution import minimum
@@ -266,7 +266,7 @@ def _is_near_minimum(result: FitResult, data: Any, options: dict[str, Any]) -> b
     near = _NEAR if options["batch_size"] is None else _NEAR_IN_BATCHES
     run = read_run_options(1.0, 0, near)
     given = open_data(data, None, None, 1, read_wanted(objective, "raise"))
-    data = planner.read_for_fit(given, objective, run)
+    data = reading.read_for_fit(given, objective, run)
     if not descend(data, objective, run, result.theta).converged:
         return False
     if objective.huber or data.source.n > _KEPT_UP_TO:

@@ -14,7 +14,7 @@ from fastgd._data.opening import Input, open_data
 from fastgd._objective.layout import Layout
 from fastgd._objective.loss import Loss
 from fastgd._objective.objective import Objective
-from fastgd._solvers import planner
+from fastgd._solvers import reading
 from fastgd._solvers.plane import planes
 from fastgd._types import Floats, Numbers, PerTarget
 
@@ -120,7 +120,7 @@ def cost_surface(
     first, second = _axis(theta0_values, "theta0_values"), _axis(theta1_values, "theta1_values")
     objective = _read(fit_intercept, l2, l1, scale_penalty, huber)
     given = open_data(X, y, sample_weight, read_threads(threads), read_wanted(objective, missing))
-    data = planner.read_rows(given) if huber else planner.read(given)
+    data = reading.read_rows(given) if huber else reading.read(given)
     n = data.source.n
     if n > 2 or n + _layout(data.columns, objective, data.source.starts_with_ones()).added != 2:
         raise ValueError(
@@ -171,7 +171,7 @@ def _measure(
         layout = _layout(columns, objective, not share_without_ones)
         parameters = layout.to_parameters(theta, "theta")
     else:
-        data = planner.read_rows(given) if objective.huber else planner.read_for_one_pass(given)
+        data = reading.read_rows(given) if objective.huber else reading.read_for_one_pass(given)
         layout = _layout(data.columns, objective, data.source.starts_with_ones())
         parameters = layout.to_parameters(theta, "theta")
         value, gradient = _evaluate(parameters, loss, with_gradient, data)
@@ -196,7 +196,7 @@ def _is_stack(theta: Numbers, given: Input) -> bool:
 
 def _measure_stack(given: Input, stack: Numbers, objective: Objective) -> Floats:
     data = (
-        planner.read_rows(given) if objective.huber else planner.read_for_costs(given, len(stack))
+        reading.read_rows(given) if objective.huber else reading.read_for_costs(given, len(stack))
     )
     layout = _layout(data.columns, objective, data.source.starts_with_ones())
     parameters = layout.stack_to_parameters(stack, "Each theta")

@@ -23,7 +23,7 @@ from fastgd._data.conversion.arrays import counted
 from fastgd._data.dataset import Data, Wanted
 from fastgd._data.opening import are_small_arrays, open_data
 from fastgd._objective.objective import Objective
-from fastgd._solvers import planner
+from fastgd._solvers import reading
 from fastgd._solvers.descent import descend
 from fastgd._solvers.huber.solution import solve_huber
 from fastgd._solvers.options import Callback, RunOptions
@@ -177,7 +177,7 @@ def fit(
         if result := small.fit_arrays(X, y, solver, options):
             return result
         solver = None  # it would decline again
-    data = planner.read_for_fit(open_data(X, y, sample_weight, threads, wanted), objective, options)
+    data = reading.read_for_fit(open_data(X, y, sample_weight, threads, wanted), objective, options)
     if solver and (result := small.fit_small_data(data, solver, options)):
         return result
     return fit_data(data, objective, options, theta0)

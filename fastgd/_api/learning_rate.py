@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 from fastgd._api.options import read_objective, read_stepping, read_threads, read_wanted
 from fastgd._data.conversion.matrices import NO_TARGETS
 from fastgd._data.opening import open_data
-from fastgd._solvers import planner
+from fastgd._solvers import planner, reading
 from fastgd._solvers.eigenvalues import extreme_eigenvalues
 from fastgd._solvers.problem import Problem
 
@@ -61,7 +61,7 @@ def learning_rate(
     objective = read_objective(fit_intercept, l2, standardize, l1, scale_penalty, huber)
     objective, stepping = objective._replace(huber=None), read_stepping(momentum, nesterov)
     wanted = read_wanted(objective, missing)
-    data = planner.read(open_data(X, NO_TARGETS, sample_weight, read_threads(threads), wanted))
+    data = reading.read(open_data(X, NO_TARGETS, sample_weight, read_threads(threads), wanted))
     problem = Problem(data, objective, full=planner.eigenvalues_by_matrix(data.source, both=True))
     least, most = extreme_eigenvalues(problem)
     limit = stepping.stable_limit(most) if most > 0 else math.inf

@@ -26,7 +26,7 @@ from fastgd._data.opening import open_data
 from fastgd._data.pieces import Part, length
 from fastgd._data.sources.r_factor import RFactor
 from fastgd._runtime import memory
-from fastgd._solvers import planner
+from fastgd._solvers import reading
 from fastgd._solvers.options import Callback
 from fastgd._types import PerTarget
 
@@ -121,7 +121,7 @@ class Moments(Accumulated):
         )
         check_together(objective, options)
         given = open_data(self, None, None, read_threads(threads), read_wanted(objective, "raise"))
-        data = planner.read_for_fit(given, objective, options)
+        data = reading.read_for_fit(given, objective, options)
         return fit_data(data, objective, options, theta0)
 
     def __add__(self, other: "Moments") -> "Moments":

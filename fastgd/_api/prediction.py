@@ -16,7 +16,7 @@ from fastgd._data.opening import map_rows, open_data
 from fastgd._data.pieces import length
 from fastgd._data.sources.frame import Frame
 from fastgd._data.sources.statistics import UNDERFLOW
-from fastgd._solvers import planner
+from fastgd._solvers import reading
 from fastgd._types import Floats
 
 _NEARLY_CONSTANT = 1e-20  # variance / mean² below which the mean's rounding spoils the variance
@@ -81,7 +81,7 @@ class LinearModel(NamedTuple):
         several = self.coef.size > len(self.coef)
         wanted = self.wanted if several else self.wanted._replace(targets=None)
         given = open_data(X, y, sample_weight, read_threads(threads), wanted)
-        data = planner.read_for_one_pass(given)
+        data = reading.read_for_one_pass(given)
         source, theta = data.source, self._parameters()
         self._check_width((source.m, source.n))
         if source.k != len(theta):

@@ -27,7 +27,7 @@ from fastgd._data.sources.r_factor import RFactor
 from fastgd._data.tsqr import as_r_factor
 from fastgd._objective.objective import Objective
 from fastgd._runtime import memory
-from fastgd._solvers import inference, planner
+from fastgd._solvers import inference, planner, reading
 from fastgd._solvers.options import TO_SOLUTION
 from fastgd._solvers.solution import solve
 from fastgd._solvers.standardized import StandardizedProblem
@@ -103,7 +103,7 @@ def summarize(
             f"summary takes one target, but y has {given.columns.k}. Call it for each."
         )
     memory.require_r_factor(given.columns.n, "summary", "Leave some columns or levels out.")
-    data = planner.read(given, "gram")
+    data = reading.read(given, "gram")
     if data.source.m < data.source.n:
         _require_freedom(data.source.m, data.source.n, "up to ")
     options = TO_SOLUTION

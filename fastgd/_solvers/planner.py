@@ -1,20 +1,16 @@
-"""The choice of route: how to read the data, and which algorithm to run on it.
+"""The choice of algorithm.
 
 The choices compare the estimates in ``_runtime/timing.py``. They depend on the data, the options
 and the machine's memory, and never on a clock or on the number of threads. So a fit gives the same
 bits every time.
 """
 
-import contextlib
 import enum
 import functools
 import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from fastgd._data.accumulator import TooManyLevels
-from fastgd._data.dataset import Data, DataWithRows
-from fastgd._data.opening import Input
 from fastgd._data.sources.source import Source
 from fastgd._objective.objective import Objective, Point
 from fastgd._objective.penalty import Penalty
@@ -42,7 +38,6 @@ _LIKELY_STEPS = 3  # times that number: the steps to plan for
 _MOST_LIKELY_STEPS = 2000
 _CHEAP_STEP = 0.05  # of the time for a Krylov vector
 
-_CACHED_SPEED = 2  # of a pass over rows that an earlier one has just read
 _NOTICEABLE = 0.02  # saving a smaller share of each pass is not worth compiling another loop
 
 # Conjugate gradients are tried first if a direct solver would cost more passes than this:
@@ -60,65 +55,6 @@ _ALWAYS_BY_MATRIX = 200  # columns
 
 _MATRIX_UP_TO = 600  # columns; so few always get exact eigenvalues
 _PASSES_FOR_ONE, _PASSES_FOR_BOTH = 50, 200  # that Lanczos needs for the extreme eigenvalues
-
-
-# How to read the data.
-
-
-def read(given: Input, method: str = "auto") -> Data:
-    """Reduce data in pieces to its R factor, in one read, if ``method`` and memory allow that."""
-    if not given.in_pieces or method in ("fused", "krylov"):
-        return given.for_passes()
-    if method == "gram":
-        memory.require_r_factor(given.columns.n, "method='gram'", "Use method='auto' or 'fused'.")
-    elif not memory.suits_r_factor(given.columns.n):
-        return given.for_passes()
-    try:
-        return given.reduce().data(given.threads, given.wanted)
-    except TooManyLevels:
-        if method == "gram":
-            raise
-    return given.for_passes()
-
-
-def read_for_fit(given: Input, objective: Objective, options: RunOptions) -> Data:
-    """The same, unless the fit needs each row."""
-    if options.stepping.batch_size:
-        if given.lazy or not isinstance(data := given.for_passes(), DataWithRows):
-            raise ValueError(
-                "batch_size needs the rows in memory, to shuffle them, and not Dask data or "
-                "Moments. Pass arrays or a table, or leave batch_size out."
-            )
-        return data
-    return read_rows(given) if objective.huber else read(given, options.method)
-
-
-def read_rows(given: Input) -> DataWithRows:
-    """The data where it lies, for Huber's loss."""
-    if not isinstance(data := given.for_passes(), DataWithRows):
-        raise ValueError(
-            "huber needs each row's residual, and Moments no longer have their rows. "
-            "Pass the data itself, or leave huber out."
-        )
-    return data
-
-
-def read_for_one_pass(given: Input) -> Data:
-    """The same where one pass and y's statistics are all that is needed."""
-    return read(given) if given.lazy else given.for_passes()
-
-
-def read_for_costs(given: Input, count: int) -> Data:
-    """The same for J at so many points, which may be quicker to get from the R factor."""
-    if given.lazy or not isinstance(data := given.for_passes(), DataWithRows):
-        return read(given)
-    source = data.source
-    direct_ns = count * source.k * source.pass_ns / _CACHED_SPEED
-    reducible = source.n < source.m and memory.suits_r_factor(source.n)
-    if reducible and 2 * source.gram_ns() + timing.NOT_WORTH_PLANNING < direct_ns:
-        with contextlib.suppress(TooManyLevels):
-            return given.reduce().data(given.threads, given.wanted)
-    return data
 
 
 # With alpha.
@@ -192,7 +128,8 @@ def plan_descent(
     # The Krylov route is tried if it would win in the best case, and is watched from then on.
     plan = Plan(route)
     low, high = forecasts.plain_spectrum(source, objective)
-    steps, spared = math.inf, 0  # of the best case, and that a likely case leaves out of iters
+    steps = math.inf  # to converge, in the best case
+    spared = 0  # how many of iters the run is unlikely to need
     if options.tol:
         steps = forecasts.steps_to_converge(low, high, alpha, options.tol)
         spared = max(iters - math.ceil(min(_LIKELY_STEPS * steps, _MOST_LIKELY_STEPS)), 0)
