@@ -20,7 +20,8 @@ from fastgd._solvers.standardized import StandardizedProblem
 from fastgd._types import EPS, Floats, Numbers
 
 _IN_NULL_SPACE = 1e-7  # a smaller share of a unit vector there is only rounding
-_BLUR, _MOST_BLUR = 3, 0.01
+_NULL_MARGIN = 3  # times the rank's tolerance: how far off a null vector's entries may be
+_MOST_NULL_ERROR = 0.01  # a larger entry always counts, however few digits X has
 _WHOLE_LEVERAGE = 1 - 1e-10
 _SLICE_BYTES = 1 << 25  # of X at a time, so that the second look at it finds it in the cache
 
@@ -31,6 +32,11 @@ class Whitening(NamedTuple):
     shift: Floats  # the columns' means if there is an intercept, and else zeros
     coordinates: Floats  # a row for each whitened coordinate
     null: Floats  # a row for each function that is zero all over the data, on standardised columns
+
+    def mean_row(self, factor: RFactor) -> Floats:
+        """The mean of ``[1, x - shift]`` over the factor's rows."""
+        high, low = factor.mean[:, 1:]
+        return np.append(1, high - self.shift + low)
 
     def of_parameters(self, rows: Floats) -> Floats:
         """The same functions, as parameters that multiply ``[1, x]``."""
@@ -47,14 +53,14 @@ def whiten(standardized: StandardizedProblem, factor: RFactor) -> tuple[Whitenin
     root, null = _root_and_null(standardized, rows[:, 1:] * inverse_scale)
 
     # The null space is known only as well as X's values are, and a float32 has few digits.
-    blur = _BLUR * standardized.rank_tolerance(null, 1.0).max(initial=0)
-    blur = min(max(blur, _IN_NULL_SPACE), _MOST_BLUR)
-    unknown = np.append(False, (norm(null.T) > blur) | (inverse_scale == 0))
+    error = _NULL_MARGIN * standardized.rank_tolerance(null, 1.0).max(initial=0)
+    error = min(max(error, _IN_NULL_SPACE), _MOST_NULL_ERROR)
+    unknown = np.append(False, (norm(null.T) > error) | (inverse_scale == 0))
     constant = inverse_scale == 0
     constant[0] &= not standardized.problem.layout.ones_column
     if intercept:
         origin = high * inverse_scale * unknown[1:]
-        moved = np.abs(null @ origin) > blur * (np.abs(null) @ np.abs(origin) + 1)
+        moved = np.abs(null @ origin) > error * (np.abs(null) @ np.abs(origin) + 1)
         unknown[0] = moved.any() or high[constant].any()
 
     def functions(slopes: Floats) -> Floats:
@@ -65,7 +71,7 @@ def whiten(standardized: StandardizedProblem, factor: RFactor) -> tuple[Whitenin
         coordinates = np.vstack([np.eye(1, 1 + len(high)), coordinates])
     constants = np.zeros((constant.sum(), len(high)))
     constants[np.arange(len(constants)), constant] = 1 / np.where(high, np.abs(high), 1)[constant]
-    null = np.vstack([null * inverse_scale * unknown[1:] * (_IN_NULL_SPACE / blur), constants])
+    null = np.vstack([null * inverse_scale * unknown[1:] * (_IN_NULL_SPACE / error), constants])
     return Whitening(high, coordinates, functions(null)), unknown
 
 
@@ -119,7 +125,7 @@ def robust_covariance(
         sizes /= largest
         weighted = part.with_weights(np.square(sizes, out=sizes))
         factor = tsqr(weighted)
-        mean = np.append(1, factor.mean[0, 1:] - shift + factor.mean[1, 1:])
+        mean = whitening.mean_row(factor)
         rows = np.vstack([factor.rows[:, 1:] @ coordinates[:, 1:].T, coordinates @ mean])
         total += (largest * unit) * (largest / source.weight) * weighted.weight * (rows.T @ rows)
     return (total,)
