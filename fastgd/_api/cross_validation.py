@@ -17,7 +17,6 @@ from fastgd._api.options import (
     read_wanted,
 )
 from fastgd._api.result import FitResult
-from fastgd._data.accumulator import Accumulator
 from fastgd._data.conversion import tables
 from fastgd._data.conversion.arrays import as_numbers, counted
 from fastgd._data.dataset import DataInMemory, Wanted
@@ -31,8 +30,7 @@ from fastgd._solvers.options import TO_SOLUTION
 from fastgd._solvers.paths import Paths
 from fastgd._types import Floats, Numbers
 
-_EXTENSIONS = 5  # of an automatic grid at whose end the error still falls; by passes, only one
-_MOST_TRACED = 200  # coefficients to keep along the path, for its picture
+_LIKELY_FOLDS = 5  # to plan for, if they are given as labels that have yet to be read
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -126,25 +124,13 @@ def cross_validate(
     objective = read_objective(fit_intercept, 0.0, scale_penalty=scale_penalty)
     grids = {"l1": _read_grid("l1", l1), "l2": _read_grid("l2", l2)}
     wanted, threads = read_wanted(objective, missing), read_threads(threads)
-    sizes = [100 if grid is None else len(grid) for grid in grids.values()]
-    lassos = sizes[0] * sizes[1] if grids["l1"] is None or grids["l1"].any() else 0
+    lassos = validation.count_lassos(grids["l1"], grids["l2"])
     split = _split(X, y, sample_weight, _read_folds(folds, seed), threads, wanted, lassos)
 
     whole = Paths(split.whole, objective, by_matrix=split.by_matrix)
-    l1_values = validation.l1_grid(whole) if grids["l1"] is None else grids["l1"]
-    l2_values = validation.l2_grid(whole, split.by_matrix) if grids["l2"] is None else grids["l2"]
-    errors, converged = validation.held_out_errors(split, objective, l1_values, l2_values)
-    values = [l1_values, l2_values]
-    for axis, grid in enumerate(grids.values()):
-        for _ in range(0 if grid is not None else _EXTENSIONS if split.by_matrix else 1):
-            more = values.copy()
-            more[axis] = validation.extension(values[axis], errors.mean(-1).min(axis=1 - axis))
-            if not len(more[axis]):
-                break
-            further, reached = validation.held_out_errors(split, objective, *more)
-            errors, converged = np.concatenate([errors, further], axis), converged and reached
-            values[axis] = np.append(values[axis], more[axis])
-    l1_values, l2_values = values
+    l1_values, l2_values, errors, converged = validation.search(
+        split, whole, objective, *grids.values()
+    )
     i, j = np.unravel_index(np.argmin(errors.mean(axis=-1)), errors.shape[:2])
     best = {"l1": float(l1_values[i]), "l2": float(l2_values[j])}
     if not converged:
@@ -156,8 +142,9 @@ def cross_validate(
     objective = objective._replace(penalty=Penalty(best["l2"], best["l1"]))
     result = fit_data(split.whole, objective, TO_SOLUTION, None)
     along = (l1_values, l2_values[j : j + 1]) if len(l1_values) > 1 else (l1_values, l2_values)
+    traced, path = validation.coefficient_path(whole, result.coef, *along)
     return CrossValidation(
-        l1_values, l2_values, errors, best["l1"], best["l2"], result, *_trace(whole, result, *along)
+        l1_values, l2_values, errors, best["l1"], best["l2"], result, traced, path
     )
 
 
@@ -207,16 +194,9 @@ def _split(
             raise ValueError(
                 f"folds={folds.how_many:,} is more than the {data.source.m:,} rows. Lower it."
             )
-        if not planner.validates_by_matrix(data.source, folds.how_many or 5, lassos):
+        if not planner.validates_by_matrix(data.source, folds.how_many or _LIKELY_FOLDS, lassos):
             return validation.split_rows(data, folds)
-    _, by_fold, dropped_rows = opened.reduce_folds(folds)
-    empty = Accumulator(drops_missing=wanted.drop_missing)
-    labels = range(folds.how_many) if folds.labels is None else sorted(by_fold)
-    factors = [
-        empty.plus(by_fold[label], threads) if label in by_fold else empty for label in labels
-    ]
-    factors[0] = factors[0]._replace(dropped_rows=dropped_rows)
-    return validation.split_factors(factors, threads, wanted)
+    return validation.split_input(opened, folds, threads, wanted)
 
 
 def _require_one_target(k: int) -> None:
@@ -235,15 +215,3 @@ def _warn_of_edge(name: str, grid: Floats | None, best: float, largest_l1: float
         f"or set {name} to 'auto'.",
         stacklevel=3,
     )
-
-
-def _trace(
-    paths: Paths, result: FitResult, l1_values: Floats, l2_values: Floats
-) -> tuple[Numbers, Floats]:
-    """Which coefficients are largest in the result, and their sizes along the path."""
-    deviations = np.sqrt(paths.problem.scaling.variance)
-    traced = np.sort(np.argsort(-np.abs(result.coef.ravel()) * deviations)[:_MOST_TRACED])
-    path = np.empty((len(l1_values), len(l2_values), len(traced)))
-    for i, j, parameters, _ in paths.minima(l1_values, l2_values):
-        path[i, j] = parameters[:, 1 + traced] * deviations[traced]
-    return traced, path.reshape(-1, len(traced))
