@@ -45,6 +45,7 @@ __all__ = ["GDRegressor"]
 _CHECKS: dict[str, Any] = {"accept_sparse": "csr", "ensure_all_finite": False}
 
 _KEPT_UP_TO = 100  # features, for which fit keeps Moments; they then come from its own pass
+_SOLVED_UP_TO = 100  # features, for which the minimum is cheap enough to compare a run with
 _NEAR = 0.01  # of the first gradient: a run that ends with more is far from converged
 _NEAR_IN_BATCHES = 0.3
 _UNEXPLAINED = 0.1  # or with a cost that is above its minimum by this share of a constant model's
@@ -269,7 +270,7 @@ def _is_near_minimum(result: FitResult, data: Any, options: dict[str, Any]) -> b
     data = reading.read_for_fit(given, objective, run)
     if not descend(data, objective, run, result.theta).converged:
         return False
-    if objective.huber or data.source.n > _KEPT_UP_TO:
+    if objective.huber or data.source.n > _SOLVED_UP_TO:
         return True
     # Along a narrow valley the gradient is small, however much of the cost is yet to be shed.
     problem, least = minimum(data, objective)

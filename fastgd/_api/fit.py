@@ -27,7 +27,7 @@ from fastgd._solvers import reading
 from fastgd._solvers.descent import descend
 from fastgd._solvers.huber.solution import solve_huber
 from fastgd._solvers.options import Callback, RunOptions
-from fastgd._solvers.small import Solver, choose_solver
+from fastgd._solvers.small import SmallSolver, choose_solver
 from fastgd._solvers.solution import solve
 from fastgd._solvers.trace import Run
 from fastgd._types import PerTarget
@@ -161,7 +161,8 @@ def fit(
     array([1., 2.])
     """
     schedule = None
-    if type(alpha) is np.ndarray and alpha.ndim:  # set aside, so that the rest can be remembered
+    # An array cannot be a cache's key, so a schedule is taken out while the rest is looked up.
+    if type(alpha) is np.ndarray and alpha.ndim:
         schedule, alpha, iters = read_schedule(alpha, iters)
     given: tuple[Any, ...] = (
         fit_intercept, l2, l1, scale_penalty, standardize, theta0, missing, threads,
@@ -171,7 +172,7 @@ def fit(
     read = _read_again if _IMMUTABLE.issuperset(map(type, given)) else _read
     objective, options, solver, wanted, threads = read(*given)
     if schedule is not None:
-        options = RunOptions(*options[:-1], schedule)
+        options = options._replace(schedule=schedule)
         solver = solver and choose_solver(objective, options, theta0)
     if solver and sample_weight is None and not wanted.drop_missing and are_small_arrays(X, y):
         if result := small.fit_arrays(X, y, solver, options):
@@ -198,7 +199,7 @@ def _read(
     batch_size: Any,
     seed: Any,
     *run_options: Any,
-) -> tuple[Objective, RunOptions, Solver | None, Wanted, int | None]:
+) -> tuple[Objective, RunOptions, SmallSolver | None, Wanted, int | None]:
     objective = read_objective(fit_intercept, l2, standardize, l1, scale_penalty, huber)
     stepping = read_stepping(momentum, nesterov, batch_size, seed)
     options = read_run_options(*run_options, stepping=stepping)  # type: ignore[misc]
@@ -213,7 +214,7 @@ _IMMUTABLE = frozenset({type(None), bool, int, float, np.float64, str})
 
 
 def fit_data(data: Data, objective: Objective, options: RunOptions, theta0: Any) -> FitResult[Any]:
-    """The rest of a fit. Any warning points at the caller of the function that calls this."""
+    """Run the general solvers, and build the result. Any warning points at the caller's caller."""
     solver: Any = descend if options.alpha else solve_huber if objective.huber else solve
     run = solver(data, objective, options, theta0)
     result = as_result(run, objective, options)
@@ -254,6 +255,8 @@ def as_result(run: Run, objective: Objective, options: RunOptions) -> FitResult[
             l1,
             objective.scale_penalty,
             huber,
-            *options.stepping[:3],
+            momentum=options.stepping.momentum,
+            nesterov=options.stepping.nesterov,
+            batch_size=options.stepping.batch_size,
         ),
     )

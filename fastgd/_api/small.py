@@ -12,7 +12,7 @@ from fastgd._kernels.small.descent import Descent
 from fastgd._kernels.small.fit import ADDED, NO_INTERCEPT, ONES_COLUMN, work_shape
 from fastgd._runtime.timing import SMALL_COLUMNS
 from fastgd._solvers.options import RunOptions, Stepping
-from fastgd._solvers.small import NOTHING, Solver, compiled_fit, for_precision
+from fastgd._solvers.small import NOTHING, SmallSolver, compiled_fit, for_precision
 from fastgd._types import Floats
 
 _WORK_SHAPES = [work_shape(n) for n in range(1 + SMALL_COLUMNS)]
@@ -30,7 +30,7 @@ def _fitted_options(
 def fit_arrays(
     X: Floats,
     y: Floats,
-    solver: Solver,
+    solver: SmallSolver,
     options: RunOptions,
     w: Floats = NOTHING,
     data: Data | None = None,
@@ -81,7 +81,7 @@ def fit_arrays(
     return FitResult._of(fields | described(data) if data else fields)
 
 
-def fit_small_data(data: Data, solver: Solver, options: RunOptions) -> FitResult[Any] | None:
+def fit_small_data(data: Data, solver: SmallSolver, options: RunOptions) -> FitResult[Any] | None:
     """The same for a data set of any kind and size."""
     source = data.source
     if not source.small or source.k > 1:

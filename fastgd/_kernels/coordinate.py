@@ -182,11 +182,13 @@ def _newton_step(
         return 0.0
     for j in range(len(u)):
         goal[j] = u[j]
-    descent = 1.0  # the share of the first gradient that is left, all along the slopes that remain
+    remaining = 1.0  # the share of the first gradient that is left, in the slopes that are not 0
     while True:
         for a in range(size):
             j = support[a]
-            direction[0, a] = -descent * (gradient[j] + math.copysign(scale * thresholds[j], u[j]))
+            direction[0, a] = -remaining * (
+                gradient[j] + math.copysign(scale * thresholds[j], u[j])
+            )
         _substitute(lower, size, direction)
         length, blocking = 1.0, -1
         for a in range(size):
@@ -198,7 +200,7 @@ def _newton_step(
         if blocking < 0:
             break
         goal[support[blocking]] = 0.0
-        descent *= 1 - length
+        remaining *= 1 - length
         delete(lower, size, blocking)
         size -= 1
         for a in range(blocking, size):

@@ -28,7 +28,9 @@ from fastgd._types import Floats, Numbers
 INTERCEPT, FIRST, SECOND, UNIT = range(4)  # the loop's parameters; the last three are the probes
 ERA, PENDING_FIRST, PENDING_STOP = range(3)  # the counters
 
-_LEAST_DETERMINANT = 0.01  # of P; the penalty loses its square in precision
+# An era ends when P's determinant falls below this, since the rounding error of the penalty grows
+# as 1 / determinant².
+_LEAST_DETERMINANT = 0.01
 
 _evaluate_loss = method("evaluate")
 

@@ -13,6 +13,9 @@ from fastgd._types import EPS, Floats
 _TRUSTED = 1e-7  # of the slopes' total size: a larger threshold is far above a gradient's rounding
 _WELL_CONDITIONED = 1e8  # the largest trace of the inverse Hessian at which no slope can be huge
 _SINGULAR = 512 * EPS
+_ROUNDING = 64 * EPS  # of a derivative, as a share of the residuals' norm
+_SLACK = 1e-9  # the share of its threshold by which a derivative may exceed that
+_UNBOUNDED = 1e-6  # a larger share of the penalty's gradient in the null space is not rounding
 _MOST_CHANGES = 10  # to the active set, for each column
 
 
@@ -56,7 +59,9 @@ def minimize(A: Floats, b: Floats, thresholds: Floats, u: Floats) -> tuple[Float
             continue
         u[active] += move
         gradient = residuals @ A
-        excess = np.abs(gradient) - thresholds * (1 + 1e-9) - 64 * EPS * np.linalg.norm(residuals)
+        excess = (
+            np.abs(gradient) - thresholds * (1 + _SLACK) - _ROUNDING * np.linalg.norm(residuals)
+        )
         excess[active] = 0
         if excess.max() <= 0:
             return u, True
@@ -73,7 +78,7 @@ def _newton_step(A: Floats, b: Floats, slope: Floats, u: Floats) -> tuple[Floats
     kept = values > _SINGULAR * values.max(initial=0)
     left, values, right = left[:, kept], values[kept], right[kept]
     downhill = right.T @ (right @ slope) - slope
-    if len(values) < len(u) and np.linalg.norm(downhill) > 1e-6 * np.linalg.norm(slope):
+    if len(values) < len(u) and np.linalg.norm(downhill) > _UNBOUNDED * np.linalg.norm(slope):
         return downhill, b, False
     fitted = left.T @ b - right @ slope / values
     return right.T @ (fitted / values - right @ u), left @ fitted - b, True

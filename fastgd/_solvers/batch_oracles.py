@@ -18,9 +18,7 @@ from fastgd._solvers.oracles import BOUND_ONLY, Oracle
 from fastgd._solvers.problem import Problem
 from fastgd._types import Floats, Numbers
 
-_AT_ONCE = (
-    1 << 19
-)  # numbers in the rows that are shuffled or copied in one go, if there is a choice
+_AT_ONCE = 1 << 19  # numbers in the rows that are shuffled or copied in one go
 _LAZY_FROM = 8  # times a batch's entries: the columns from which lazy steps are quicker
 
 

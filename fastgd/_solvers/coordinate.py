@@ -26,7 +26,7 @@ def path_on_matrix(
     target_size: float,
     tol: float = EXACT,
 ) -> tuple[Floats, float, bool]:
-    """The minimum for the thresholds times each of ``scales``, the last one's f, and if all are.
+    """The minimum for the thresholds times each scale, f at the last, and whether all converged.
 
     It moves ``u`` and the operand along. ``target_size`` is the root of twice f at zero.
     """

@@ -18,7 +18,7 @@ from fastgd._kernels.small.fit import work_shape
 from fastgd._kernels.small.groups import PICKED_ROWS, SLOT_ROWS, GroupFits
 from fastgd._runtime import threads, timing
 from fastgd._solvers.many import RowSets
-from fastgd._solvers.small import Solver
+from fastgd._solvers.small import SmallSolver
 from fastgd._types import Numbers
 
 # The matrices of the groups in hand may take this share of X's size, or else this many bytes.
@@ -36,7 +36,7 @@ class Groups(RowSets):
         self.fitted = self.counts > 0
 
     def fit_compiled(
-        self, source: Dense, accumulator: Any, solver: Solver, steps: int, results: Results
+        self, source: Dense, accumulator: Any, solver: SmallSolver, steps: int, results: Results
     ) -> None:
         n, counts = source.n, self.counts
         nanoseconds = counts * timing.small_row(n) + timing.small_fit(n, steps)
@@ -55,9 +55,8 @@ class Groups(RowSets):
         tasks = len(bounds) - 1
         height = tile_at + PICKED_ROWS + slot_height * int(np.diff(slots[bounds]).max())
         cursors = np.where(chosen, slots[:-1] * SLOT_ROWS, -1)
-        picks = np.empty(
-            (tasks, 2 * PICKED_ROWS), np.intp
-        )  # twice, so that tasks share no cache line
+        # The rows are twice as long as they need be, so that tasks share no cache line.
+        picks = np.empty((tasks, 2 * PICKED_ROWS), np.intp)
         job = GroupFits(
             source.rows(),
             accumulator,

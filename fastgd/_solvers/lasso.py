@@ -20,9 +20,7 @@ _MOST_REFINEMENTS = 4
 _FIRST_SET = 100  # columns; later sets have twice as many as there are slopes that are not zero
 _MOST_SETS = 100
 _SMALL_SET = 300  # columns of sparse data, up to which their Gram matrix beats their residuals
-_PROGRESS = (
-    0.02  # of the gap or the largest violation: how far to solve on a set that may lack columns
-)
+_PROGRESS = 0.02  # the share of the gap to leave, on a set that may lack columns
 _CONTINUATION = 0.4  # the most by which the penalty falls from one set to the next
 
 
@@ -141,7 +139,8 @@ def by_working_sets(
     state = lasso.begin(start)
     if not (targets := lasso.unsolved(state, tol)):
         yield lasso.step(state, True)
-    for _ in range(_MOST_SETS if targets else 0):
+        return
+    for _ in range(_MOST_SETS):
         u = state.u.copy()
         for t in targets:
             columns, goal = _working_set(lasso, state, t, tol)

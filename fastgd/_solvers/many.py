@@ -22,7 +22,7 @@ from fastgd._objective.objective import Objective
 from fastgd._runtime import timing
 from fastgd._solvers.descent import descend
 from fastgd._solvers.options import RunOptions
-from fastgd._solvers.small import Solver, choose_solver, for_precision
+from fastgd._solvers.small import SmallSolver, choose_solver, for_precision
 from fastgd._solvers.solution import solve
 from fastgd._types import Numbers
 
@@ -43,7 +43,7 @@ class RowSets(abc.ABC):
 
     @abc.abstractmethod
     def fit_compiled(
-        self, source: Dense, accumulator: Any, solver: Solver, steps: int, results: Results
+        self, source: Dense, accumulator: Any, solver: SmallSolver, steps: int, results: Results
     ) -> None:
         """Attempt those whose status is NEEDS_PASS. It may leave any that would be slow."""
 

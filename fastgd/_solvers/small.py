@@ -17,16 +17,17 @@ from fastgd._runtime.jit import for_any_strides
 from fastgd._solvers.options import DEFAULT_TOL, RunOptions
 from fastgd._types import Floats
 
-Solver = Solution | Descent
+SmallSolver = Solution | Descent
 
 NOTHING = np.empty(0)  # stands for an array that is not given, so that one kernel serves both cases
 INTERCEPTS = {None: AUTO, True: ADDED, False: NO_INTERCEPT}  # for each ``fit_intercept``
 
 
-def choose_solver(objective: Objective, options: RunOptions, theta0: Any) -> Solver | None:
+def choose_solver(objective: Objective, options: RunOptions, theta0: Any) -> SmallSolver | None:
     """The compiled solver for these options, or None if they need the general ones."""
-    alpha, iters, tol, stop_on_divergence, record_every, callback, progress, method = options[:8]
-    if record_every or callback is not None or progress or method not in ("auto", "gram"):
+    alpha, iters, tol = options.alpha, options.iters, options.tol
+    watched = options.record_every or options.callback is not None or options.progress
+    if watched or options.method not in ("auto", "gram"):
         return None
     if not objective.has_plain_penalty or objective.huber or options.stepping.batch_size:
         return None
@@ -41,13 +42,21 @@ def choose_solver(objective: Objective, options: RunOptions, theta0: Any) -> Sol
         if not start.size or start.shape[1:] not in ((), (1,)):
             return None
         start = start.astype(float).ravel()
-    goal = DEFAULT_TOL if tol is None else tol
-    flags = int(tol is not None), int(stop_on_divergence), int(objective.standardize)
-    rate, momentum = alpha if options.schedule is None else 1.0, options.stepping.update_rule()
-    return Descent(intercept, l2, rate, goal, *flags, start, options.schedule, momentum)
+    return Descent(
+        intercept,
+        l2,
+        alpha=alpha if options.schedule is None else 1.0,
+        tol=DEFAULT_TOL if tol is None else tol,
+        stop_on_convergence=int(tol is not None),
+        stop_on_rise=int(options.stop_on_divergence),
+        standardize=int(objective.standardize),
+        start=start,
+        schedule=options.schedule,
+        momentum=options.stepping.update_rule(),
+    )
 
 
-def for_precision(solver: Solver, precision: Floats | float, n: int) -> Solver:
+def for_precision(solver: SmallSolver, precision: Floats | float, n: int) -> SmallSolver:
     """The solver for n columns of this precision. Descent takes the numbers as they are."""
     if type(solver) is Solution and (isinstance(precision, np.ndarray) or precision):
         return solver._replace(precision=np.full(n, precision))
@@ -60,7 +69,7 @@ def compiled_fit(momentum: Any, scheduled: bool) -> Callable[..., Any]:
 
     It descends with this class of ``momentum`` or, if that is None, finds the solution.
     """
-    example: Solver = Solution(0, 0.0, NOTHING)
+    example: SmallSolver = Solution(0, 0.0, NOTHING)
     if momentum is not None:
         rule = momentum(*(0.0 for _ in momentum._fields))
         schedule = read_only(NOTHING) if scheduled else None

@@ -17,7 +17,7 @@ from fastgd._kernels.small.fit import work_shape
 from fastgd._kernels.small.windows import SUFFIXES, WindowFits
 from fastgd._runtime import memory, timing
 from fastgd._solvers.many import RowSets
-from fastgd._solvers.small import Solver
+from fastgd._solvers.small import SmallSolver
 from fastgd._types import Numbers
 
 _CHUNK_BYTES, _CHUNK_ROWS = 1 << 19, 256  # the suffixes of a chunk should stay in the L2 cache
@@ -54,7 +54,7 @@ class Windows(RowSets):
         return counts
 
     def fit_compiled(
-        self, source: Dense, accumulator: Any, solver: Solver, steps: int, results: Results
+        self, source: Dense, accumulator: Any, solver: SmallSolver, steps: int, results: Results
     ) -> None:
         m, n, window = source.m, source.n, self._window
         work_rows, size = work_shape(n)

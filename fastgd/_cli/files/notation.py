@@ -19,7 +19,7 @@ from fastgd._types import Floats
 _MARKS = [(".", ""), (",", ""), (".", ","), (",", "."), *((d, t) for t in "' " for d in ".,")]
 _SPELLINGS = {" ": r"[ \x{a0}\x{202f}]", "'": "['’]", ".": "[.]", ",": ",", "": ""}
 _PADDING = ' \t\r\n\xa0\u202f"'
-_GLANCE = 100  # cells, among which to look for a symbol
+_SAMPLE_SIZE = 100  # cells, among which to look for a symbol
 
 
 class Notation(NamedTuple):
@@ -117,7 +117,7 @@ def best_notations(cells: Any, request: Request) -> list[Notation]:
     if allowed[0] == PLAIN and not np.isinf(PLAIN.read(cells, request.na)).any():
         return [PLAIN]
     cells = pc.unique(trimmed(cells))
-    symbol = _usual_symbol(cells[:_GLANCE].drop_null().to_pylist())
+    symbol = _usual_symbol(cells[:_SAMPLE_SIZE].drop_null().to_pylist())
     allowed = [notation._replace(symbol=symbol) for notation in dict.fromkeys(allowed)]
     readings = {n: n.read(cells, request.na) for n in (*allowed, Notation(booleans=True))}
     most = max(np.isfinite(values).sum() for values in readings.values())

@@ -13,9 +13,8 @@ except ImportError as error:
 
 from fastgd._cli.files.selection import Selection
 
-_AS_FASTEXCEL_WRITES = (
-    r"^-?(0|[1-9]\d{0,14})(\.\d*[1-9])?$"  # a number; text such as 007 stays text
-)
+# This is how a number looks as text. Text that is written otherwise, such as 007, stays text.
+_AS_FASTEXCEL_WRITES = r"^-?(0|[1-9]\d{0,14})(\.\d*[1-9])?$"
 
 
 def sheet_as_text(content: bytes, selection: Selection, decimal: str) -> io.StringIO:

@@ -16,9 +16,8 @@ from fastgd._types import Floats, Numbers
 
 WORDS = ("total", "sum", "average", "mean")
 LABEL = r"(?i)^\W*(sum|average|mean)\W*$|\b(sub)?totals?\b"  # such as "Mean" or "North Total"
-_SURELY_TOTAL = re.compile(
-    r"totals?\W*$|^\W*sum\W*$"
-)  # unless it recurs, as a category's name does
+# Such a label marks a total unless it recurs, as a category's name does.
+_SURELY_TOTAL = re.compile(r"totals?\W*$|^\W*sum\W*$")
 
 _ROUGHLY = 1e-2  # the relative error that rounding the parts may leave in their sum
 _CLOSELY = 1e-4  # the same, for a row that has no label to speak for it

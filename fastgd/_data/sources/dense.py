@@ -32,7 +32,7 @@ _NARROW_GRAM = 8  # the most columns and targets whose products mostly fit in re
 _TWO_COPIES_UP_TO = 4096  # columns for which two blocks of rows are worth a second matrix
 
 _SUMS_SHARE = 0.01  # the share of X's size that the blocks' sums may fill
-_GLANCE = 32  # rows and columns, from which to estimate a typical variance
+_SAMPLE_SIZE = 32  # rows and columns, from which to estimate a typical variance
 _SCAN = 1 << 20  # numbers to search for NaN at a time
 
 
@@ -114,7 +114,7 @@ class Dense(InMemory):
         return Reduction(job, self.m, (k, 2 + n), scratch, k * self.pass_ns, memory)
 
     def typical_variance(self) -> float:
-        sample = self.X[:: self.m // _GLANCE + 1, :: self.n // _GLANCE + 1]
+        sample = self.X[:: self.m // _SAMPLE_SIZE + 1, :: self.n // _SAMPLE_SIZE + 1]
         with np.errstate(all="ignore"):  # the data has not been checked yet
             return float(sample.var(axis=0, dtype=float).mean())
 

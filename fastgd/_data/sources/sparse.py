@@ -17,7 +17,7 @@ from fastgd._runtime.buffers import read_only, whole_registers
 from fastgd._types import Floats, Numbers
 
 _SUMS_SHARE = 0.02  # the share of X's size that the blocks' sums may fill
-_GLANCE = 50  # rows, which share no column unless one has next to no gaps
+_SAMPLE_SIZE = 50  # rows, which share no column unless one has next to no gaps
 _NO_RESIDUALS = np.empty((0, 0))
 
 
@@ -33,7 +33,7 @@ class Sparse(WithImplicitZeros):
     def gapless(self) -> Numbers:  # type: ignore[override]
         starts, columns = self.X.indptr, self.X.indices
         sample = (
-            columns[starts[i] : starts[i + 1]] for i in range(0, self.m, self.m // _GLANCE + 1)
+            columns[starts[i] : starts[i + 1]] for i in range(0, self.m, self.m // _SAMPLE_SIZE + 1)
         )
         counts = np.zeros(self.n, int)
         if set.intersection(*(set(row.tolist()) for row in sample)):  # else there are none

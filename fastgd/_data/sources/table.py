@@ -36,7 +36,7 @@ _PASS_ROWS = 128  # so few keep the reading and the arithmetic of a fused pass o
 _GRAM_ROWS = 384  # enough to make each update of the Gram matrix worth its while
 _FOLD_ROWS = 1024  # the same, to be shared among some folds
 _SUMS_SHARE = 0.02  # the share of X's size that the blocks' sums may fill
-_GLANCE = 32  # rows, from which to guess at all of them
+_SAMPLE_SIZE = 32  # rows, from which to guess at all of them
 _NO_RESIDUALS, _ALL_ROWS = np.empty((0, 0)), np.empty(0, bool)
 _DTYPE_CODES = {dtype: code for code, dtype in enumerate(DTYPES)}
 
@@ -136,7 +136,7 @@ class Table(WithImplicitZeros):
     def typical_variance(self) -> float:
         count = len(self.X.numbers)
         numbers = Frame((self.m, count), self.X.numbers, np.arange(count))
-        sample = numbers[:: self.m // _GLANCE + 1].toarray()
+        sample = numbers[:: self.m // _SAMPLE_SIZE + 1].toarray()
         with np.errstate(all="ignore"):  # the data has not been checked yet
             variances = np.nan_to_num(sample.var(axis=0, dtype=float))
         return (variances.sum() + len(self.X.categories)) / self.n
@@ -299,7 +299,7 @@ class TableWithGaps(Table):
         return bool(self._with_weight(slice(row, row + 1))[0])
 
     def first_row(self) -> int:
-        found = self._with_weight(slice(_GLANCE))
+        found = self._with_weight(slice(_SAMPLE_SIZE))
         return int(np.argmax(found if found.any() else self.w > 0))
 
 

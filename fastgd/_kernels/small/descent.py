@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from fastgd._kernels.loop import NEEDS_PASS, Record, take_steps
 from fastgd._kernels.oracles import ByGramMatrix
-from fastgd._kernels.small.fit import ADDED, NO_INTERCEPT, ONES_COLUMN, VECTORS
+from fastgd._kernels.small.fit import ADDED, GRAM, NO_INTERCEPT, ONES_COLUMN, VECTORS
 from fastgd._kernels.statistics import evaluate_constant_model, fill_scaling
 from fastgd._kernels.stopping import StoppingRule
 from fastgd._kernels.symmetric import SmallSymmetric
@@ -26,6 +26,7 @@ _REFERENCE, _COST_AT_ZERO, _CEILING = range(3)  # among the numbers
 
 # The rows of the state, which each step changes.
 _THETA, _COST, _GRADIENT, _MOVE, _PRODUCT, _VELOCITY, _STATE_ROWS = range(7)
+assert _STATE + _STATE_ROWS <= GRAM
 
 _fill_scaling = inlined(fill_scaling)
 _evaluate_constant_model = inlined(evaluate_constant_model)

@@ -24,7 +24,7 @@ INVALID = -1  # a status beside the loop's: the data is not finite, or its squar
 
 # The rows of ``work`` at which these begin.
 VECTORS = MOMENT_ROWS
-GRAM = VECTORS + 13
+GRAM = VECTORS + 13  # a descent needs the most vectors, and checks that they fit
 
 _centre = inlined(centre)
 _run = method("run")

@@ -18,7 +18,7 @@ from fastgd._types import Floats, Numbers
 
 TILE_ROWS = 32  # of Z, to multiply at a time
 _BAND = (0,) * 4  # rows of the result to make at a time, so that their sums do not wait in turn
-ONE_ROW = (0,)  # the same where there is nothing to wait for
+ONE_ROW = (0,)  # a band of one row, for adding the products of a single row of Z
 
 NO_WEIGHTS = read_only(np.empty(0))
 

@@ -17,9 +17,8 @@ from fastgd._kernels.small.rows import Rows, pack, read_shift, root_weight, weig
 from fastgd._runtime.jit import subroutine, view
 from fastgd._types import Floats, Numbers
 
-_PREFIX, _EARLIER_CHUNKS, SUFFIXES = range(
-    3
-)  # the first matrices; the checkpoints follow the suffixes
+# The first matrices. The checkpoints follow the suffixes.
+_PREFIX, _EARLIER_CHUNKS, SUFFIXES = range(3)
 
 
 class _Buffers(NamedTuple):

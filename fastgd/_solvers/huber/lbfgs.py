@@ -7,14 +7,12 @@ from collections.abc import Callable
 import numpy as np
 
 from fastgd._data.linalg import Inverse, dot
-from fastgd._solvers.huber.target import Descent, State, Target
+from fastgd._solvers.huber.target import Iterates, State, Target
 from fastgd._types import Floats
 
 _REMEMBERED = 20  # steps
-_FLATNESS = 0.9
-_PASSES_WITH_MATRIX = (
-    60  # if it needs more, so few rows are within δ that Newton's method is better
-)
+_WOLFE_CURVATURE = 0.9  # the share of J's derivative that may remain after a line search
+_PASSES_WITH_MATRIX = 60  # if it needs more, so few rows are within δ that Newton's is better
 _PASSES_WITHOUT = 600
 _MOST_MARGIN = 1e4  # on the gradient, for flat directions that a diagonal preconditioner hides
 
@@ -33,13 +31,13 @@ class LBFGS:
         if inverse is None:
             self._tol /= min(target.standardized.inverse_norm_bound(), _MOST_MARGIN)
 
-    def __call__(self, state: State, slack: Callable[[State], float]) -> Descent:
+    def __call__(self, state: State, slack: Callable[[State], float]) -> Iterates:
         target = self._target
         while target.passes < self._budget:
             size = math.sqrt(max(dot(state.gradient, self._precondition(state.gradient))[0], 0))
             if size <= max(target.tolerance(state, self._tol), slack(state)):
                 return state, True
-            reached, length = target.search(state, self.estimate(state), _FLATNESS)
+            reached, length = target.search(state, self.estimate(state), _WOLFE_CURVATURE)
             if not length:
                 break
             self._remember(reached.theta - state.theta, reached.gradient - state.gradient)

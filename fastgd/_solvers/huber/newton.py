@@ -17,7 +17,7 @@ from fastgd._data.dataset import DataInMemory
 from fastgd._objective.objective import Objective
 from fastgd._objective.penalty import NO_PENALTY
 from fastgd._solvers import planner
-from fastgd._solvers.huber.target import Descent, State, Target
+from fastgd._solvers.huber.target import Iterates, State, Target
 from fastgd._solvers.problem import Problem
 from fastgd._solvers.solution import last_step
 from fastgd._solvers.standardized import StandardizedProblem
@@ -36,7 +36,7 @@ class Newton:
         self._target, self._method, self._tol = target, method, tol
         self._damping = 1.0
 
-    def __call__(self, state: State, slack: Callable[[State], float]) -> Descent:
+    def __call__(self, state: State, slack: Callable[[State], float]) -> Iterates:
         """It takes no ``slack``, since near the minimum it gains digits quickly."""
         target = self._target
         for _ in range(_MOST_STEPS):
@@ -63,7 +63,7 @@ class Newton:
     def _weighted_fit(self, state: State) -> tuple[Floats, bool]:
         """The minimum of J's quadratic model at ``state``, and whether it was found."""
         target, theta = self._target, state.theta
-        median, spread, _ = target.glance(theta)
+        median, spread, _ = target.sample_residuals(theta)
         reach = _REACH * max(abs(median) + spread, state.threshold)
         data = target.data.transformed(
             functools.partial(_reweigh, state, target.shift, target.t, self._damping, reach)

@@ -8,7 +8,7 @@ same rows are within δ. So the secant method soon finds where it is 1.
 import math
 from collections.abc import Callable
 
-from fastgd._solvers.huber.target import Descent, Solver, State, Target
+from fastgd._solvers.huber.target import HuberSolver, Iterates, State, Target
 from fastgd._types import Floats
 
 EPSILON = 1.35  # which keeps 95% of the efficiency of least squares, if the noise is normal
@@ -20,11 +20,11 @@ _MOST_STEPS = 100
 
 def fit_scale(
     target: Target,
-    minimize: Solver,
+    minimize: HuberSolver,
     state: State,
     least_threshold: Callable[[Floats], float],
     tol: float,
-) -> Descent:
+) -> Iterates:
     """If nearly half the rows can be fitted exactly, σ is 0, and δ stops at its least."""
 
     def mismatch(state: State) -> float:

@@ -13,7 +13,7 @@ from fastgd._solvers.direct import inverse_hessian
 from fastgd._solvers.huber.lbfgs import LBFGS
 from fastgd._solvers.huber.newton import Newton
 from fastgd._solvers.huber.scale import EPSILON, fit_scale
-from fastgd._solvers.huber.target import Descent, Solver, State, Target
+from fastgd._solvers.huber.target import HuberSolver, Iterates, State, Target
 from fastgd._solvers.options import RunOptions
 from fastgd._solvers.problem import Problem
 from fastgd._solvers.solution import record
@@ -41,7 +41,7 @@ def solve_huber(data: Data, objective: Objective, options: RunOptions, theta0: A
         own = [start[t : t + 1] for start in starts]
         state = _begin(target, own, objective.huber, is_callers=theta0 is not None)
         assert options.tol is not None
-        solvers: list[Solver] = [] if newton_only else [LBFGS(target, inverse, options.tol)]
+        solvers: list[HuberSolver] = [] if newton_only else [LBFGS(target, inverse, options.tol)]
         solvers.append(Newton(target, options.method, options.tol))
         states.append(state)
         descents.append(_descend(target, solvers, state, objective.huber, options.tol))
@@ -68,9 +68,9 @@ def _starts(
 
 def _begin(target: Target, starts: list[Floats], huber: Any, *, is_callers: bool) -> State:
     """The start that suits most rows best."""
-    glances = [target.glance(start) for start in starts]
-    best = int(np.argmin([glance.spread for glance in glances]))
-    theta, (median, spread, _) = starts[best].copy(), glances[best]
+    samples = [target.sample_residuals(start) for start in starts]
+    best = int(np.argmin([sample.spread for sample in samples]))
+    theta, (median, spread, _) = starts[best].copy(), samples[best]
     if is_callers:
         spread += abs(median)
     else:
@@ -81,12 +81,12 @@ def _begin(target: Target, starts: list[Floats], huber: Any, *, is_callers: bool
 
 
 def _descend(
-    target: Target, solvers: list[Solver], state: State, huber: Any, tol: float
-) -> Descent:
+    target: Target, solvers: list[HuberSolver], state: State, huber: Any, tol: float
+) -> Iterates:
     """Each solver goes on from where the last gave up."""
     floor = huber
     if huber == "auto":  # θ may be 0, and so have no rounding
-        floor = EPS * (target.glance(np.zeros(state.theta.shape)).least or 1.0)
+        floor = EPS * (target.sample_residuals(np.zeros(state.theta.shape)).least or 1.0)
 
     def least_threshold(theta: Floats) -> float:
         return max(_LEAST_ROUNDINGS * target.rounding(theta), floor)
@@ -104,8 +104,8 @@ def _descend(
 
 
 def _at_threshold(
-    target: Target, solver: Solver, state: State, threshold: Callable[[Floats], float]
-) -> Descent:
+    target: Target, solver: HuberSolver, state: State, threshold: Callable[[Floats], float]
+) -> Iterates:
     """Solve for ``threshold(θ)``, which is the caller's unless that is lost in θ's rounding."""
     while True:
         if (wanted := threshold(state.theta)) != state.threshold:
@@ -115,7 +115,7 @@ def _at_threshold(
             return state, solved
 
 
-def _side_by_side(descents: list[Descent], states: list[State]) -> Iterator[tuple[str, Step]]:
+def _side_by_side(descents: list[Iterates], states: list[State]) -> Iterator[tuple[str, Step]]:
     """A step of each target that is still going, until none is. It keeps ``states`` up to date."""
     going, converged = set(range(len(descents))), True
     while going:

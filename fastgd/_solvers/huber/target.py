@@ -15,9 +15,9 @@ from fastgd._solvers.standardized import StandardizedProblem
 from fastgd._types import EPS, Floats
 
 _ROUNDING = 16 * EPS  # of a prediction, as a share of the sizes of its terms
-_EXCUSED = 1e-4  # of δ, which no gradient exceeds: the most that may pass for rounding
+_EXCUSED = 1e-4  # the largest gradient, as a share of δ, that may be treated as rounding
 _MOST_TRIALS = 40  # along one line
-_GLANCE = 1000  # rows, from which to find a typical residual
+_SAMPLE_SIZE = 1000  # rows, from which to find a typical residual
 
 
 class State(NamedTuple):
@@ -30,7 +30,7 @@ class State(NamedTuple):
     clipped_square: float  # the mean square of the residuals, clipped at δ, if it was asked for
 
 
-class Glance(NamedTuple):
+class ResidualSample(NamedTuple):
     """What a sample of the residuals shows."""
 
     median: float  # or 0, without an intercept
@@ -39,11 +39,11 @@ class Glance(NamedTuple):
 
 
 # A solver yields each point that it reaches. It returns the last, and whether that is the minimum.
-Descent = Generator[State, None, tuple[State, bool]]
+Iterates = Generator[State, None, tuple[State, bool]]
 
 
-class Solver(Protocol):
-    def __call__(self, state: State, slack: Callable[[State], float]) -> Descent:
+class HuberSolver(Protocol):
+    def __call__(self, state: State, slack: Callable[[State], float]) -> Iterates:
         """``slack`` gives a gradient that is small enough for now, even if it is above tol."""
 
     def estimate(self, state: State) -> Floats:
@@ -71,13 +71,13 @@ class Target:
         gradient[0, 0] *= self.standardized.intercept
         return State(theta, threshold, cost, gradient, float(clipped_square))
 
-    def glance(self, theta: Floats) -> Glance:
+    def sample_residuals(self, theta: Floats) -> ResidualSample:
         function = functools.partial(_sample_residuals, theta[0], self.shift, self.t)
         residuals, weights = self.data.reduce(function, _join_samples)
         median = _median(residuals, weights) if self.standardized.intercept else 0.0
         distances = np.abs(residuals - median)
         least = float(np.min(distances, where=distances > 0, initial=distances.max()))
-        return Glance(median, _median(distances, weights) or least, least)
+        return ResidualSample(median, _median(distances, weights) or least, least)
 
     def rounding(self, theta: Floats) -> float:
         """How large the rounding of θ makes a residual's error."""
@@ -102,28 +102,32 @@ class Target:
             derivative += float((self.penalty.thresholds * changes).sum())
         return derivative
 
-    def search(self, start: State, goal: Floats, flatness: float) -> tuple[State, float]:
+    def search(self, start: State, goal: Floats, curvature: float) -> tuple[State, float]:
         """Go along the line through ``goal``, and return the point and its share of the way.
 
-        It ends once J's derivative has fallen to ``flatness`` of what it was. J is convex, so that
-        is guide enough. Beside a huge outlier, J itself has no digits.
+        It ends once J's derivative has fallen to ``curvature`` times what it was. J is convex, so
+        that is guide enough. Beside a huge outlier, J itself has no digits.
         """
         direction = goal - start.theta
         first = self.derivative(start, direction, 1)
-        low, low_derivative, high, high_derivative = 0.0, first, math.inf, math.inf
+        if not first < 0:
+            return start, 0.0
+        low, low_derivative = 0.0, first
+        high, high_derivative = math.inf, math.inf
         best, length = start, 1.0
-        for _ in range(_MOST_TRIALS if first < 0 else 0):
+        for _ in range(_MOST_TRIALS):
             state = self.measure(goal + (length - 1) * direction, start.threshold)
             derivative = self.derivative(state, direction, -1)
             if derivative <= 0:
                 # Beyond its goal, a lasso would lose its zeros.
-                if derivative >= flatness * first or self.penalty.l1:
+                if derivative >= curvature * first or self.penalty.l1:
                     return state, length
                 best, low, low_derivative = state, length, derivative
-            elif derivative <= -flatness * first and state.cost <= start.cost * (1 + _ROUNDING):
+            elif derivative <= -curvature * first and state.cost <= start.cost * (1 + _ROUNDING):
                 return state, length
             else:
                 high, high_derivative = length, derivative
+            # The next trial is the secant's root, kept within bounds so that it makes progress.
             if high == math.inf:
                 length *= min(max(first / min(first - derivative, first / 100), 2), 100)
             else:
@@ -153,9 +157,9 @@ def _sample_residuals(
 ) -> tuple[Floats, Floats]:
     """Those of some random rows, and those rows' shares of their weight."""
     source = piece.source
-    rows = np.arange(min(source.m, _GLANCE)) if source.w is None else np.flatnonzero(source.w)
-    if (count := source.rows_with_weight()) > _GLANCE:
-        chosen = np.random.default_rng(0).integers(count, size=_GLANCE)
+    rows = np.arange(min(source.m, _SAMPLE_SIZE)) if source.w is None else np.flatnonzero(source.w)
+    if (count := source.rows_with_weight()) > _SAMPLE_SIZE:
+        chosen = np.random.default_rng(0).integers(count, size=_SAMPLE_SIZE)
         rows = chosen if source.w is None else rows[chosen]
     residuals = theta[0] - source.y[t, rows]
     if theta[1:].any():
