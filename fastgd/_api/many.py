@@ -197,7 +197,8 @@ def _warn(
             "diverges. Lower it, pass standardize=True, or leave it out to get the solution."
         )
     if options.tol is not None and len(short := keys[(status == PAUSED).any(axis=1)]):
-        remedy = convergence_remedy(objective, options, options.iters < SOLVER_CAP)
+        limited = options.iters < SOLVER_CAP  # the fits' own counts of steps are not kept
+        remedy = convergence_remedy(objective, options, limited)
         sentences.append(f"The fit had not converged for {listed(short, noun)}. {remedy}")
     if sentences:
         warnings.warn(" ".join(sentences), ConvergenceWarning, stacklevel=4)

@@ -49,9 +49,7 @@ def check(options: Namespace) -> None:
     if options.cv is None:
         for name in ("l1", "l2"):
             if isinstance(getattr(options, name), str | list):
-                raise ValueError(
-                    f"--{name} needs --cv to choose among several values. Add that, or give one number."
-                )
+                raise ValueError(f"--{name} needs --cv to choose its value. Or give one number.")
     elif descent:
         raise ValueError("--cv finds solutions, and takes no steps. Leave out --alpha and --iters.")
     elif options.cv < 2:
