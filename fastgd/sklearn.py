@@ -14,7 +14,7 @@ try:
     from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 except ImportError as error:
     raise ImportError(
-        "fastgd.sklearn needs scikit-learn 1.6 or later: pip install --upgrade scikit-learn"
+        "fastgd.sklearn needs scikit-learn 1.10 or later: pip install --upgrade scikit-learn"
     ) from error
 
 import fastgd

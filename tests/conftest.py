@@ -9,6 +9,8 @@ if "PYTEST_XDIST_WORKER" in os.environ:  # idle threads that spin would starve t
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
+gc.set_threshold(100_000)  # or it spends a tenth of the run searching the imported libraries
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
@@ -20,8 +22,3 @@ def published():
     if not folder:
         pytest.skip("FASTGD_REFERENCE_DATA is not set")
     return Path(folder)
-
-
-def pytest_collection_finish():
-    """Spare the garbage collector from searching the imported libraries again and again."""
-    gc.freeze()

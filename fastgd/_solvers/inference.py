@@ -53,7 +53,7 @@ def whiten(standardized: StandardizedProblem, factor: RFactor) -> tuple[Whitenin
     root, null = _root_and_null(standardized, rows[:, 1:] * inverse_scale)
 
     # The null space is known only as well as X's values are, and a float32 has few digits.
-    error = _NULL_MARGIN * standardized.rank_tolerance(null, 1.0).max(initial=0)
+    error: float = _NULL_MARGIN * standardized.rank_tolerance(null, 1.0).max(initial=0)
     error = min(max(error, _IN_NULL_SPACE), _MOST_NULL_ERROR)
     unknown = np.append(False, (norm(null.T) > error) | (inverse_scale == 0))
     constant = inverse_scale == 0

@@ -149,7 +149,7 @@ def test_many_weak_directions():
 
 
 def test_sparse_and_dense_pieces_mix():
-    X = sp.csr_array(sp.random(6000, 60, 0.02, random_state=np.random.default_rng(0)))
+    X = sp.random_array((6000, 60), density=0.02, format="csr", rng=0)
     y = problem(6000, 1)[1]
     moments = gathered(X[:4000], y[:4000]).update(X[4000:].toarray(), y[4000:])
     assert_close(moments.fit().theta, reference.least_squares(X.toarray(), y))

@@ -95,7 +95,7 @@ def test_a_gap_with_next_to_no_weight(method, weight, targets):
 def test_one_row_can_be_predicted():
     X, y = mostly_zeros(40, 5)
     result = fastgd.fit(X, y)
-    assert result.predict(sp.coo_array(X[3])) == pytest.approx(result.predict(X[3]))
+    assert result.predict(sp.csr_array(X)[3]) == pytest.approx(result.predict(X[3]))
 
 
 def test_cost_and_learning_rate():

@@ -68,7 +68,7 @@ def test_wide_data_needs_no_matrix_of_its_columns():
 
 @pytest.mark.parametrize("alpha", [0.1, None])
 def test_sparse_data_is_never_made_dense(alpha):
-    X = sp.csr_array(sp.random(100_000, 10_000, 0.002, random_state=np.random.default_rng(0)))
+    X = sp.random_array((100_000, 10_000), density=0.002, format="csr", rng=0)
     y = X @ np.ones(10_000)
     assert extra_bytes(lambda: fastgd.fit(X, y, alpha, 50, standardize=True)) < X.data.nbytes / 2
 

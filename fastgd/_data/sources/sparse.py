@@ -52,7 +52,6 @@ class Sparse(WithImplicitZeros):
         places = rows, np.append(entries.col, np.tile(columns, self.m))
         values = np.append(entries.data, np.zeros(self.m * len(columns), entries.dtype))
         self.X = type(self.X)((values, places), shape=self.X.shape)
-        self.X.sum_duplicates()  # SciPy 1.13.0 leaves them
         del self.gapless
 
     def _reduction(self, request: Pass) -> Reduction:
