@@ -14,7 +14,7 @@ class Coding(NamedTuple):
     drops_missing: bool = False
 
     @classmethod
-    def of(cls, data: Data) -> "Coding":
+    def of(cls, data: Data) -> Coding:
         columns = data.columns
         return cls(
             columns.names if columns.categories else None, columns.categories, data.drops_missing
@@ -32,7 +32,7 @@ class Coding(NamedTuple):
         return {**self._asdict(), "categories": stored_categories(self.categories)}
 
     @classmethod
-    def restored(cls, state: dict[str, Any]) -> "Coding":
+    def restored(cls, state: dict[str, Any]) -> Coding:
         columns = state["columns"] and tuple(state["columns"])
         return cls(columns, restored_categories(state["categories"]), state["drops_missing"])
 

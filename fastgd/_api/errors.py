@@ -22,7 +22,7 @@ class DivergenceError(ArithmeticError):
         The run up to and including that step.
     """
 
-    def __init__(self, limit: float, result: "FitResult", standardized: bool = False) -> None:
+    def __init__(self, limit: float, result: FitResult, standardized: bool = False) -> None:
         alpha, fitted = np.max(result.alpha), result._objective
         if fitted and fitted.batch_size:
             cause = (
@@ -47,7 +47,7 @@ class DivergenceError(ArithmeticError):
         return type(self), (self.limit, self.result, self._standardized)
 
 
-def suggested_rate(limit: float, result: "FitResult") -> float:
+def suggested_rate(limit: float, result: FitResult) -> float:
     """A rate to try after a divergence.
 
     A batch's Hessian has a norm of about L plus the whole Hessian's trace over the batch's size.

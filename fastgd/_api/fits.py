@@ -108,7 +108,7 @@ class Fits(Frozen):
                 keys, labels = keys.astype(object), labels.astype(object)
             places = np.searchsorted(keys, labels).clip(max=len(self) - 1)
             unknown = labels[keys[places] != labels]
-        except (TypeError, ValueError):  # they are of types that cannot be compared
+        except TypeError, ValueError:  # they are of types that cannot be compared
             unknown = labels
         if len(unknown):
             raise ValueError(

@@ -124,14 +124,14 @@ class Moments(Accumulated):
         data = reading.read_for_fit(given, objective, options)
         return fit_data(data, objective, options, theta0)
 
-    def __add__(self, other: "Moments") -> "Moments":
+    def __add__(self, other: Moments) -> Moments:
         if not isinstance(other, Moments):
             return NotImplemented
         total = Moments()
         total._accumulator = self._accumulator.plus_all(other._accumulator, None)
         return total
 
-    def __radd__(self, other: Literal[0]) -> "Moments":
+    def __radd__(self, other: Literal[0]) -> Moments:
         """For ``sum``, which starts from 0."""
         return Moments() + self if isinstance(other, int) and other == 0 else NotImplemented
 

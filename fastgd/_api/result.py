@@ -40,7 +40,7 @@ class _Lazy(Protocol):
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class FitResult(Frozen, Generic[PerTarget]):
+class FitResult(Frozen, Generic[PerTarget]):  # noqa: UP046 (functions share the variable)
     """A fitted linear model and the run that found it. It is immutable and picklable.
 
     With a 2-D ``y`` of k columns, each number or array about the targets has a last axis of k.
@@ -100,7 +100,7 @@ class FitResult(Frozen, Generic[PerTarget]):
     _objective: FittedOptions | None = dataclasses.field(default=None, kw_only=True)
 
     @staticmethod
-    def _of(fields: dict[str, Any]) -> "FitResult[Any]":
+    def _of(fields: dict[str, Any]) -> FitResult[Any]:
         """``FitResult(**fields)``, which by itself would take as long as a small fit."""
         result = object.__new__(FitResult)
         object.__setattr__(result, "__dict__", fields)
@@ -181,7 +181,7 @@ class FitResult(Frozen, Generic[PerTarget]):
     def __repr__(self) -> str:
         names = self.feature_names or [f"x{j + 1}" for j in range(len(self.coef))]
         rows: list[tuple[str, Any]] = [("intercept", self.intercept)]
-        rows += zip(map(escaped, names[:_SHOWN]), self.coef, strict=False)
+        rows += zip(map(escaped, names[:_SHOWN]), self.coef, strict=True)
         if len(names) > _SHOWN:
             rows.append((f"and {len(names) - _SHOWN:,} more", None))
         rows.append(("cost", self.cost))

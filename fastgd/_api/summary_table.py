@@ -83,7 +83,7 @@ class Summary(Frozen):
     _null: Floats
 
     @classmethod
-    def of(cls, result: FitResult, root: Floats, unidentified: Any, **fields: Any) -> "Summary":
+    def of(cls, result: FitResult, root: Floats, unidentified: Any, **fields: Any) -> Summary:
         """From a square root of the covariances, and the fields that do not follow from it."""
         special, df, theta = distributions(), fields["df"], result.theta.ravel()
         root = np.where(unidentified, np.nan, root)
@@ -141,7 +141,7 @@ class Summary(Frozen):
         ]
         widths[0] = min(widths[0], _WIDEST_NAME)
         lines = [
-            "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])])
+            "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:], strict=True)])
             for name, *cells in rows
         ]
         return "\n".join([title, "", *lines, "", *footer])

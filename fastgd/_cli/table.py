@@ -45,7 +45,7 @@ class Table(NamedTuple):
 
 def gather(
     batches: Iterable[tuple[Floats, int]],
-    selection: "Selection",
+    selection: Selection,
     folds: Folds,
     *,
     sample: bool,
@@ -119,7 +119,7 @@ def gather(
 class _Reservoir:
     """A sample of a stream: the rows that drew the lowest random keys, and the extreme ones."""
 
-    def __init__(self, selection: "Selection") -> None:
+    def __init__(self, selection: Selection) -> None:
         self._selection = selection
         self._values, self._keys = np.empty((0, 0)), np.empty(0)
         self._random = np.random.default_rng(0)

@@ -43,7 +43,7 @@ class Accumulator(NamedTuple):
     dropped_rows: int = 0
     drops_missing: bool = False  # whether any piece was read so
 
-    def plus(self, part: Part[Reduced], threads: int | None) -> "Accumulator":
+    def plus(self, part: Part[Reduced], threads: int | None) -> Accumulator:
         total = self._replace(dropped_rows=self.dropped_rows + part.dropped_rows)
         if not part.weight:
             return total
@@ -61,7 +61,7 @@ class Accumulator(NamedTuple):
             return total.compressed(threads)
         return total
 
-    def plus_all(self, other: "Accumulator", threads: int | None) -> "Accumulator":
+    def plus_all(self, other: Accumulator, threads: int | None) -> Accumulator:
         total = self._replace(
             dropped_rows=self.dropped_rows + other.dropped_rows,
             drops_missing=self.drops_missing or other.drops_missing,
@@ -74,7 +74,7 @@ class Accumulator(NamedTuple):
     def total_weight(self) -> Fraction:
         return sum((part.weight for part in self.parts), Fraction())
 
-    def compressed(self, threads: int | None) -> "Accumulator":
+    def compressed(self, threads: int | None) -> Accumulator:
         """The same data as one factor, with no more rows than it needs."""
         if self.columns is None:
             return self

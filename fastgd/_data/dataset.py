@@ -5,7 +5,7 @@ import copy
 import math
 from collections.abc import Callable
 from fractions import Fraction
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from fastgd._data.conversion.arrays import MISSING_REMEDY, position
 from fastgd._data.conversion.categories import NO_CATEGORIES, Categories, feature_names
@@ -15,7 +15,6 @@ from fastgd._data.sources.source import Source
 from fastgd._data.sources.statistics import Statistics
 
 Names = tuple[str, ...] | None
-Result = TypeVar("Result")
 
 
 class Columns(NamedTuple):
@@ -61,7 +60,7 @@ class Data:
         self.drops_missing = drops_missing
         self.full_statistics: Statistics | None = None  # once they have been gathered
 
-    def checked(self, first_pass: Callable[..., Result], *arguments: Any) -> Result:
+    def checked[Result](self, first_pass: Callable[..., Result], *arguments: Any) -> Result:
         """``first_pass(*arguments)``, whose OverflowError becomes a ValueError with the cause."""
         try:
             return first_pass(*arguments)
@@ -95,11 +94,11 @@ class DataWithRows(Data, abc.ABC):
         """In the caller's units, as a fraction that cannot overflow."""
 
     @abc.abstractmethod
-    def reduce(self, function: Callable[["DataInMemory"], Result], combine: Any) -> Result:
+    def reduce[Result](self, function: Callable[[DataInMemory], Result], combine: Any) -> Result:
         """``combine(shares, values)`` for each piece's share of the weight and its value."""
 
     @abc.abstractmethod
-    def transformed(self, function: Callable[["DataInMemory"], "DataInMemory"]) -> "DataWithRows":
+    def transformed(self, function: Callable[[DataInMemory], DataInMemory]) -> DataWithRows:
         """The data set whose pieces are what ``function`` makes of these."""
 
 
@@ -114,19 +113,19 @@ class DataInMemory(DataWithRows):
     def total_weight(self) -> Fraction:
         return Fraction(self.source.weight) * Fraction(self.weight_unit)
 
-    def reduce(self, function: Callable[["DataInMemory"], Result], combine: Any) -> Result:
+    def reduce[Result](self, function: Callable[[DataInMemory], Result], combine: Any) -> Result:
         return function(self)
 
-    def transformed(self, function: Callable[["DataInMemory"], "DataInMemory"]) -> "DataInMemory":
+    def transformed(self, function: Callable[[DataInMemory], DataInMemory]) -> DataInMemory:
         return function(self)
 
-    def cut(self, rows: Any) -> "DataInMemory":
+    def cut(self, rows: Any) -> DataInMemory:
         """The data set of some rows, which are given by a slice or by their indices."""
         source = self.source.cut(rows)
         source.precision = self.source.precision
         return DataInMemory(source, self.columns)
 
-    def target(self, t: int) -> "DataInMemory":
+    def target(self, t: int) -> DataInMemory:
         """The data set with only one of the targets, and with any 0/1 columns as plain ones."""
         source = copy.copy(self.source)
         source.y, source.k = source.y[t : t + 1], 1

@@ -27,7 +27,7 @@ class Inverse(NamedTuple):
     lower: Floats | None = None  # Cholesky's factor of the matrix, in the lower triangle
 
     @classmethod
-    def from_root(cls, root: Floats, lower: Floats | None = None) -> "Inverse":
+    def from_root(cls, root: Floats, lower: Floats | None = None) -> Inverse:
         """``root.T @ root``"""
         return cls(lambda rows: rows @ root.T @ root, float(np.einsum("ij,ij", root, root)), lower)
 

@@ -4,7 +4,7 @@ import contextlib
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from fractions import Fraction
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,11 +14,10 @@ from fastgd._data.conversion.tables import Named, is_pandas
 from fastgd._data.dataset import DataInMemory, Wanted
 from fastgd._types import Floats
 
-Value = TypeVar("Value")
-Combine = Callable[[Floats, Sequence[Value]], Value]  # takes shares of the weight, and values
+type Combine[Value] = Callable[[Floats, Sequence[Value]], Value]  # of shares of weight, and values
 
 
-class Part(NamedTuple, Generic[Value]):
+class Part[Value](NamedTuple):
     """A value computed from some rows, and their weight, as a fraction that cannot overflow.
 
     If they have no weight, there is no value.
@@ -29,7 +28,7 @@ class Part(NamedTuple, Generic[Value]):
     dropped_rows: int = 0
 
 
-def measure(
+def measure[Value](
     arguments: Iterable[Any],
     threads: int | None,
     wanted: Wanted,
@@ -49,13 +48,13 @@ def without_rows(dropped_rows: int) -> Part[Any]:
     return Part(Fraction(), None, dropped_rows)
 
 
-def weigh(piece: DataInMemory, function: Callable[[DataInMemory], Value]) -> Part[Value]:
+def weigh[Value](piece: DataInMemory, function: Callable[[DataInMemory], Value]) -> Part[Value]:
     """``function(piece)``, with the piece's total weight in the caller's units."""
     value = function(piece)  # first, since its pass may be the one to find the gaps
     return Part(piece.total_weight(), value, piece.source.dropped_rows)
 
 
-def combined(combine: Combine[Value], parts: Sequence[Part[Value]]) -> Part[Value]:
+def combined[Value](combine: Combine[Value], parts: Sequence[Part[Value]]) -> Part[Value]:
     dropped_rows = sum(part.dropped_rows for part in parts)
     parts = [part for part in parts if part.weight] or parts[:1]
     if len(parts) == 1:

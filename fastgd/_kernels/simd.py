@@ -32,21 +32,21 @@ class Block:
     def __init__(self, values: Any) -> None:
         self.values: Floats = np.array(values, float, ndmin=2)
 
-    def _apply(self, operator: np.ufunc, other: "Block | float | None") -> "Block":
+    def _apply(self, operator: np.ufunc, other: Block | float | None) -> Block:
         if other is None:
             return self
         return Block(operator(self.values, other.values if isinstance(other, Block) else other))
 
-    def __add__(self, other: "Block | float | None") -> "Block":
+    def __add__(self, other: Block | float | None) -> Block:
         return self._apply(np.add, other)
 
-    def __sub__(self, other: "Block | float | None") -> "Block":
+    def __sub__(self, other: Block | float | None) -> Block:
         return self._apply(np.subtract, other)
 
-    def __mul__(self, other: "Block | float | None") -> "Block":
+    def __mul__(self, other: Block | float | None) -> Block:
         return self._apply(np.multiply, other)
 
-    def clip(self, low: float, high: float) -> "Block":
+    def clip(self, low: float, high: float) -> Block:
         return Block(self.values.clip(low, high))
 
 

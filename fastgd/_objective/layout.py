@@ -24,7 +24,7 @@ class Layout(NamedTuple):
     @classmethod
     def of(
         cls, n: int, k: int, flat: bool, fit_intercept: bool | None, starts_with_ones: bool
-    ) -> "Layout":
+    ) -> Layout:
         """The layout for these sizes. A ``fit_intercept`` of None stands for "auto"."""
         ones_column = fit_intercept is None and starts_with_ones
         return cls(n, k, flat, fit_intercept is not False and not ones_column, ones_column)

@@ -37,5 +37,5 @@ class Point(NamedTuple):
     cost: Floats
     gradient: Floats
 
-    def copy(self) -> "Point":
+    def copy(self) -> Point:
         return Point(self.theta.copy(), self.cost.copy(), self.gradient.copy())

@@ -88,7 +88,7 @@ class Penalty(NamedTuple):
             gradient[:, 1:] += self.thresholds * np.sign(theta[:, 1:])
         return gradient
 
-    def for_columns(self, variance: Floats, *, scaled: bool) -> "Penalty":
+    def for_columns(self, variance: Floats, *, scaled: bool) -> Penalty:
         """The penalty for columns of this variance. If ``scaled``, it is on their z-scores."""
         if scaled and not self.is_zero:
             return self._replace(scales=np.sqrt(np.where(variance > 0, variance, 1.0)))

@@ -30,7 +30,7 @@ class DiskCache(caching.NullCache):
     def __init__(self, function: FunctionType) -> None:
         self._function = function
 
-    def _entry(self, signature: Any, codegen: Any) -> "_CheckedCache":
+    def _entry(self, signature: Any, codegen: Any) -> _CheckedCache:
         target = f"{signature}{codegen.magic_tuple()}{LANES}"
         key = hashlib.sha256(_kernel_sources() + target.encode())
         alias = FunctionType(self._function.__code__, self._function.__globals__)

@@ -70,7 +70,7 @@ def _call(_: Any, code: Any, memory: Any, arguments: Any) -> Any:
         # The first two parameters are for a result and an exception, and a job has neither.
         unused = [cgutils.alloca_once(builder, cgutils.voidptr_t) for _ in range(2)]
         kinds = _entry_type(context).args
-        builder.call(entry, list(map(builder.bitcast, [*unused, *pointers], kinds)))
+        builder.call(entry, list(map(builder.bitcast, [*unused, *pointers], kinds, strict=True)))
         return context.get_dummy_value()
 
     return types.none(code, memory, arguments), codegen

@@ -12,7 +12,6 @@ from numba import objmode, types
 from numba.core.errors import TypingError
 from numba.extending import overload, register_jitable
 
-from fastgd._runtime.jit import Function
 from fastgd._runtime.openmp import OpenMP
 
 __all__ = ["objmode"]
@@ -25,7 +24,7 @@ def implements(function: Callable[..., Any]) -> Callable[..., Any]:
     return overload(function, strict=False, jit_options=_OPTIONS)
 
 
-def callable_by_hosts(function: Function) -> Function:
+def callable_by_hosts[Function: Callable[..., Any]](function: Function) -> Function:
     return cast(Function, register_jitable(**_OPTIONS)(function))
 
 

@@ -58,9 +58,7 @@ class _Memory:
         self.row_stride, self.column_stride = strides
 
     @classmethod
-    def of(
-        cls, context: Any, builder: ir.IRBuilder, kind: types.Array, value: ir.Value
-    ) -> "_Memory":
+    def of(cls, context: Any, builder: ir.IRBuilder, kind: types.Array, value: ir.Value) -> _Memory:
         array = context.make_array(kind)(context, builder, value)
         strides = cgutils.unpack_tuple(builder, array.strides)
         row_stride = strides[0] if kind.ndim == 2 else _I64(0)
@@ -134,7 +132,7 @@ def _lower(result: types.Type, kinds: tuple[types.Type, ...], emit: Callable[...
                 return _Memory.of(context, builder, kind, value)
             return [_broadcast(builder, value)] if kind == types.float64 else value
 
-        made = emit(builder, *map(unpack, kinds, values))
+        made = emit(builder, *map(unpack, kinds, values, strict=True))
         if isinstance(result, Block):
             return cgutils.pack_array(builder, made)
         return context.get_dummy_value() if result == types.none else made

@@ -9,7 +9,7 @@ import math
 import os
 from collections.abc import Callable
 from types import FunctionType
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -20,8 +20,6 @@ from numba.core import cgutils
 from numba.extending import intrinsic, overload, register_jitable
 
 from fastgd._runtime.target import COMPILED
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def _supported(**options: Any) -> dict[str, Any]:
@@ -63,7 +61,7 @@ def kernel(function: Callable[..., Any], *, parallel: bool = False) -> Callable[
     return dispatcher
 
 
-def subroutine(function: Function) -> Function:
+def subroutine[Function: Callable[..., Any]](function: Function) -> Function:
     """Let kernels call ``function``."""
     return cast(Function, register_jitable(**_SUBROUTINE)(function))
 

@@ -29,7 +29,7 @@ class OpenMP:
         self._paused = False
 
     @classmethod
-    def find(cls) -> "OpenMP | None":
+    def find(cls) -> OpenMP | None:
         """The runtime, or None if it is not Linux's, is absent or is older than OpenMP 5.0."""
         if sys.platform == "linux":
             with contextlib.suppress(ImportError, OSError, AttributeError):

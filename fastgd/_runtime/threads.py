@@ -9,15 +9,13 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numba
 
 from fastgd._runtime.jit import COMPILER_LOCK
 from fastgd._runtime.openmp import OpenMP
 from fastgd._runtime.target import COMPILED
-
-Item = TypeVar("Item")
 
 _FORKED_WITHOUT_EXEC = 0x40  # PF_FORKNOEXEC, among Linux's process flags
 
@@ -122,7 +120,7 @@ def run_on_python_threads(task: Callable[[int], None], workers: int) -> None:
         other.result()
 
 
-def one_ahead(items: Iterator[Item], limit: int | None) -> Iterator[Item]:
+def one_ahead[Item](items: Iterator[Item], limit: int | None) -> Iterator[Item]:
     """The same items, each made on another thread while the last is in use, if that is allowed."""
     if most_threads(limit) == 1 or _pool.forked or not threading.main_thread().is_alive():
         yield from items

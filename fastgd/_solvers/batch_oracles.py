@@ -36,7 +36,7 @@ class Epochs:
         self.rows_at_once = int(_AT_ONCE / max(source.entries_in_a_row(), 8)) + 1
         self.pieces = self._pieces(np.random.default_rng(stepping.seed), steps)
 
-    def _pieces(self, random: np.random.Generator, steps: int) -> Generator[Numbers, None, None]:
+    def _pieces(self, random: np.random.Generator, steps: int) -> Generator[Numbers]:
         """Runs of whole batches."""
         source, (size, rows, _, _) = self.source, self.batches
         epochs, together = -(-steps // self.steps_in_each), self.rows_at_once // rows

@@ -186,12 +186,12 @@ class _Descent:
             self.velocity = oracle.reached_velocity()
         return status
 
-    def _pace(self, oracle: Oracle, expected_ns: float) -> "_Pace":
+    def _pace(self, oracle: Oracle, expected_ns: float) -> _Pace:
         numbers = max(oracle.point.theta.size, self.origin.theta.size)  # in each θ of the path
         longest = self.trace.every * (_PATH_CHUNK // numbers + 1) or self.trace.last
         return _Pace(expected_ns, longest, oracle, self.options.callback is not None)
 
-    def _step_with(self, oracle: Oracle, pace: "_Pace", last: int) -> int:
+    def _step_with(self, oracle: Oracle, pace: _Pace, last: int) -> int:
         trace, options = self.trace, self.options
         rates = oracle.rates(self.alpha if options.schedule is None else 1.0)
         momentum, has_callback = options.stepping.update_rule(), options.callback is not None

@@ -17,7 +17,7 @@ from fastgd._types import Floats
 _AT_ONCE = 1 << 18  # numbers in a stack of parameters
 
 
-def planes(data: Data, objective: Objective, pair: tuple[int, int]) -> list["Plane"]:
+def planes(data: Data, objective: Objective, pair: tuple[int, int]) -> list[Plane]:
     """Each target's plane for these two entries of the caller's theta.
 
     Under ``objective.standardize``, the coordinates are the parameters of z-scored columns.

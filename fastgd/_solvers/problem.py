@@ -57,7 +57,7 @@ class Problem:
         )
         self.shift = self.scaling.mean if intercept and self.standardize else None
 
-    def with_penalty(self, penalty: Penalty) -> "Problem":
+    def with_penalty(self, penalty: Penalty) -> Problem:
         """The same problem under another penalty, which has been fitted to the columns."""
         problem = copy.copy(self)
         problem.penalty = penalty

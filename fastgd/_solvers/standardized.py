@@ -41,7 +41,7 @@ class Step(NamedTuple):
 
 
 # A solver yields its steps. It gives up by ending without one that has converged.
-Steps = Generator[Step, None, None]
+Steps = Generator[Step]
 
 
 class StandardizedProblem:
@@ -194,7 +194,9 @@ class StandardizedProblem:
     @functools.cached_property
     def _y_scale(self) -> Floats:
         k, statistics = self.source.k, self.problem.statistics
-        return np.sqrt(list(map(squared_scale, statistics.variance[:k], statistics.mean[0, :k])))
+        return np.sqrt(
+            list(map(squared_scale, statistics.variance[:k], statistics.mean[0, :k], strict=True))
+        )
 
     def rank_tolerance(
         self, directions: Floats, largest: float, *, with_dtype: bool = True

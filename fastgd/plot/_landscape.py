@@ -125,7 +125,7 @@ class Landscape:
     """The cost, the paths over it, and a view that holds the paths and the contours' shape."""
 
     @classmethod
-    def of(cls, given: Runs, X: Any, y: Any, weights: Any, *options: Any) -> "Landscape":
+    def of(cls, given: Runs, X: Any, y: Any, weights: Any, *options: Any) -> Landscape:
         runs = as_runs(given)
         first = next((run.result for run in runs if run.result), None)
         return cls(runs, Sample(X, y, first, weights), *options)

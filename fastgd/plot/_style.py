@@ -76,7 +76,7 @@ def _font_with(character: str) -> str | None:
     def has(path: str) -> bool:
         try:
             return bool(font_manager.get_font(path).get_char_index(ord(character)))
-        except (OSError, RuntimeError):  # the list of fonts can be out of date
+        except OSError, RuntimeError:  # the list of fonts can be out of date
             return False
 
     if has(font_manager.findfont(font_manager.FontProperties())):

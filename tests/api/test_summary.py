@@ -214,7 +214,7 @@ def nist_digits(path):
         (ours.stderr, ours.sigma, ours.r2, ours.f),
         (theirs.bse, np.sqrt(theirs.scale), theirs.rsquared, theirs.fvalue),
     )
-    return [list(map(digits, answer, certified)) for answer in answers]
+    return [list(map(digits, answer, certified, strict=True)) for answer in answers]
 
 
 @pytest.mark.filterwarnings("ignore:The design matrix is rank-deficient")

@@ -3,13 +3,12 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from fastgd._types import Floats
 
-Item = TypeVar("Item")
 _MOST_THREADS = 8  # one thread decodes the text, and cannot feed more
 
 
@@ -23,7 +22,7 @@ class Batch(NamedTuple):
     columns: Iterable[tuple[str, Any]] = ()  # all the file's, with their names, if they are wanted
 
 
-def map_ahead(function: Callable[[Item], Any], items: Iterable[Item]) -> Iterator[Any]:
+def map_ahead[Item](function: Callable[[Item], Any], items: Iterable[Item]) -> Iterator[Any]:
     """``map(function, items)`` on threads, which never get far ahead of the reader."""
     threads = min(pa.cpu_count(), _MOST_THREADS)
     waiting: deque[Future[Any]] = deque()

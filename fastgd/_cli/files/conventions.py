@@ -130,7 +130,7 @@ def _possible(column: Column, request: Request) -> list[Notation]:
 
 def _are_mixed(text: Any, pointed: Any) -> bool:
     whole = text.filter(pc.match_substring_regex(text, r"^[1-9]\d{0,2}$"))
-    return bool(len(whole)) and (
+    return len(whole) > 0 and bool(
         pc.any(pc.ends_with(pointed, "0")).as_py()
         or PLAIN.read(whole).min() > max(PLAIN.read(pointed).max(), 99)
     )

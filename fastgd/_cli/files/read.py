@@ -10,7 +10,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 try:
     import pyarrow as pa
@@ -26,14 +26,15 @@ from fastgd._cli.files.request import Empty
 from fastgd._cli.files.selection import Selection
 from fastgd._types import Floats
 
-Item = TypeVar("Item", bound=tuple[Floats, Any])
-Check = Callable[[Iterator[Batch], Selection], Iterator[Item]]
+type Check[Item] = Callable[[Iterator[Batch], Selection], Iterator[Item]]
 
 _COMPRESSIONS = {"gzip": rb"\x1f\x8b", "bz2": rb"BZh\d1AY", "zstd": rb"\x28\xb5\x2f\xfd"}
 _PARQUET, _SPREADSHEETS = b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
-def read_files(paths: Sequence[str], selection: Selection, check: Check[Item]) -> Iterator[Item]:
+def read_files[Item: tuple[Floats, Any]](
+    paths: Sequence[str], selection: Selection, check: Check[Item]
+) -> Iterator[Item]:
     """Yield what ``check`` makes of each file's batches, which is their values and something more.
 
     Each path is Parquet, a spreadsheet or delimited text. "-" is standard input.

@@ -39,7 +39,7 @@ def _as_cells(column: Any) -> Any:
     """A column as text that is ready to be joined. One that has no such form is left empty."""
     try:
         text = pc.cast(column, pa.string())
-    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
+    except pa.ArrowNotImplementedError, pa.ArrowInvalid:
         return pa.nulls(len(column), pa.string())
     if _are_numbers(text):
         return text

@@ -46,7 +46,7 @@ class Category(NamedTuple):
             )
         return [known[text] for text in texts]
 
-    def joined(self, other: "Category") -> "Category":
+    def joined(self, other: Category) -> Category:
         """The category of two pieces of a column."""
         order = self.order
         if order != other.order:

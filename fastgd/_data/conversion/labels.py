@@ -191,7 +191,7 @@ def _factorize_text(kind: bytes, chunks: list[arrow.Chunk], most: int) -> Encode
         return Keys(layout, start, stride, 0, addresses, nulls), chunk.length
 
     codes, firsts = _number_by_hashing(map(keys, chunks), sum(c.length for c in chunks), most)
-    texts = map(text_at, firsts[:, ADDRESS].tolist(), firsts[:, LENGTH].tolist())
+    texts = map(text_at, firsts[:, ADDRESS].tolist(), firsts[:, LENGTH].tolist(), strict=True)
     return Encoded(codes, np.fromiter(texts, object, len(firsts)))
 
 

@@ -21,7 +21,7 @@ from fastgd._data.dask.columns import is_frame, may_hold_labels, one_row, select
 from fastgd._data.dask.graph import Graph, Task
 from fastgd._data.dataset import ALL, Columns, DataInMemory, Wanted
 from fastgd._data.matching import coded, joined, refuse_unsuitable_text
-from fastgd._data.pieces import Combine, Part, Value, is_absent, is_dask
+from fastgd._data.pieces import Combine, Part, is_absent, is_dask
 from fastgd._types import Floats
 
 _FAN_IN = 8  # parts that one task merges
@@ -65,7 +65,7 @@ class Blocks:
             self._features = self.columns._replace(n=n, categories=wanted.categories)
         graphs = [Graph.of(value) if is_dask(value) else None for value in arguments]
         self._source = Graph.join([graph for graph in graphs if graph])
-        self._arguments = list(map(_argument, arguments, graphs))
+        self._arguments = list(map(_argument, arguments, graphs, strict=True))
         self._absent = [value if is_absent(value) else None for value in arguments]
         self._pair()
 
@@ -78,7 +78,7 @@ class Blocks:
         self._source = self._source.persist()
         self._pair()
 
-    def transformed(self, function: Callable[[DataInMemory], DataInMemory]) -> "Blocks":
+    def transformed(self, function: Callable[[DataInMemory], DataInMemory]) -> Blocks:
         """The same blocks, each of which goes through ``function`` whenever it is read."""
         blocks = copy.copy(self)
         blocks._transform = function
@@ -94,13 +94,13 @@ class Blocks:
             self._features = columns
         return self._features
 
-    def reduce(
+    def reduce[Value](
         self, function: Callable[[DataInMemory], Value], combine: Combine[Value]
     ) -> Part[Value]:
         """Call ``function`` on each block where it lies, and combine the results in a tree."""
         return self.reduce_labelled(functools.partial(_ignoring_labels, function), combine)
 
-    def reduce_labelled(
+    def reduce_labelled[Value](
         self, function: Callable[[int, Any, DataInMemory], Value], combine: Combine[Value]
     ) -> Part[Value]:
         """The same for a function that is first given the block's number and its labels."""
@@ -220,7 +220,7 @@ def _apply(number: int, start: int | None, job: Callable[..., Any], *block: Any)
         return job(number, *block)
 
 
-def _measure_block(
+def _measure_block[Value](
     columns: Columns,
     wanted: Wanted,
     transform: Callable[[DataInMemory], DataInMemory] | None,
@@ -236,13 +236,13 @@ def _measure_block(
     return pieces.measure(block, 1, wanted, functools.partial(function, number, labels), transform)
 
 
-def _ignoring_labels(
+def _ignoring_labels[Value](
     function: Callable[[DataInMemory], Value], number: int, labels: Any, block: DataInMemory
 ) -> Value:
     return function(block)
 
 
-def _merge(combine: Combine[Value], *parts: Part[Value]) -> Part[Value]:
+def _merge[Value](combine: Combine[Value], *parts: Part[Value]) -> Part[Value]:
     return pieces.combined(combine, parts)
 
 

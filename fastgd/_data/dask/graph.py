@@ -32,7 +32,7 @@ class Graph:
         self._tasks, self.keys = tasks, list(keys)
 
     @classmethod
-    def of(cls, collection: Any) -> "Graph":
+    def of(cls, collection: Any) -> Graph:
         """The blocks of a Dask array or frame."""
         if is_frame(collection):
             # Optimised one by one, X and y would each repeat the work that they share.
@@ -41,12 +41,12 @@ class Graph:
         return cls(collection.__dask_graph__(), list(dask.core.flatten(collection.__dask_keys__())))
 
     @classmethod
-    def join(cls, graphs: Sequence["Graph"]) -> "Graph":
+    def join(cls, graphs: Sequence[Graph]) -> Graph:
         _refuse_separate_shuffles(graphs)
         keys = [key for graph in graphs for key in graph.keys]
         return cls(HighLevelGraph.merge(*(graph._tasks for graph in graphs)), keys)
 
-    def then(self, job: str, tasks: Iterable[Task]) -> "Graph":
+    def then(self, job: str, tasks: Iterable[Task]) -> Graph:
         """The graph whose results are those of these further tasks."""
         name = f"fastgd-{job}-{uuid.uuid4().hex}"
         layer = {(name, number): task for number, task in enumerate(tasks)}
@@ -57,7 +57,7 @@ class Graph:
     def compute(self) -> list[Any]:
         return dask.compute(self, optimize_graph=False)[0]
 
-    def persist(self) -> "Graph":
+    def persist(self) -> Graph:
         return dask.persist(self, optimize_graph=False)[0]
 
     def __dask_graph__(self) -> Mapping[Key, Any]:

@@ -11,7 +11,7 @@ import numpy as np
 from fastgd._data.accumulator import merge_and_compress, reduce_piece
 from fastgd._data.dask.blocks import Blocks
 from fastgd._data.dataset import Data, DataInMemory, DataWithRows
-from fastgd._data.pieces import Value, average
+from fastgd._data.pieces import average
 from fastgd._data.sources.r_factor import merged_traits, pool
 from fastgd._data.sources.source import Source
 from fastgd._data.sources.statistics import Statistics
@@ -90,10 +90,10 @@ class DaskData(DataWithRows):
     def total_weight(self) -> Fraction:
         return self.source.total_weight
 
-    def reduce(self, function: Callable[[DataInMemory], Value], combine: Any) -> Value:
+    def reduce[Value](self, function: Callable[[DataInMemory], Value], combine: Any) -> Value:
         return self.source.blocks.reduce(function, combine).value
 
-    def transformed(self, function: Callable[[DataInMemory], DataInMemory]) -> "DaskData":
+    def transformed(self, function: Callable[[DataInMemory], DataInMemory]) -> DaskData:
         source = DaskSource(self.source.blocks.transformed(function), self.source.threads)
         return DaskData(source, self.columns._replace(k=source.k))
 

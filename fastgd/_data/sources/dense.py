@@ -50,7 +50,7 @@ class Dense(InMemory):
     def take(self, rows: Any, columns: slice = slice(None)) -> Numbers:
         return self.X[rows, columns]
 
-    def of_columns(self, columns: Numbers) -> "Dense":
+    def of_columns(self, columns: Numbers) -> Dense:
         by_rows = not self.column_major and self.m > self.n  # whichever order NumPy is quicker in
         X = self.X.take(columns, axis=1) if by_rows else self.X[:, columns]
         return Dense(X, self.y, self.w, self.threads)
@@ -208,6 +208,6 @@ class Dense(InMemory):
         theta[:, 1:] = vectors
         return self._transposed(scale).fused(Pass(theta, None, None, weighted=True))[:, 2:]
 
-    def _transposed(self, w: Floats | None) -> "Dense":
+    def _transposed(self, w: Floats | None) -> Dense:
         """The same memory with rows for columns, and no targets."""
         return Dense(self.X.T, np.empty((0, self.n)), w, self.threads)

@@ -46,7 +46,7 @@ class Frame:
         self.complete = complete
 
     @classmethod
-    def of(cls, array: Numbers, complete: Numbers | None = None) -> "Frame":
+    def of(cls, array: Numbers, complete: Numbers | None = None) -> Frame:
         m, n = array.shape
         return cls((m, n), [[column] for column in array.T], np.arange(n), (), complete)
 
@@ -58,7 +58,7 @@ class Frame:
     def __len__(self) -> int:
         return self.shape[0]
 
-    def __getitem__(self, rows: Any) -> "Frame":
+    def __getitem__(self, rows: Any) -> Frame:
         """Some rows, by a slice or by their indices."""
         if isinstance(rows, slice) and rows.step is not None:
             rows = np.arange(*rows.indices(self.shape[0]))
@@ -71,7 +71,7 @@ class Frame:
             None if self.complete is None else self.complete[rows],
         )
 
-    def of_columns(self, columns: Numbers) -> "Frame":
+    def of_columns(self, columns: Numbers) -> Frame:
         new = np.full(self.shape[1] + 1, -1)  # the last is for the baseline
         new[columns] = np.arange(len(columns))
         kept = np.flatnonzero(new[self.places] >= 0)

@@ -40,7 +40,7 @@ class RFactor(Source):
         self.gram_is_free = memory.suits_matrix(self.n, self.nbytes)
 
     @classmethod
-    def merge(cls, shares: Floats, parts: Sequence["RFactor"]) -> "RFactor":
+    def merge(cls, shares: Floats, parts: Sequence[RFactor]) -> RFactor:
         """Stack the factors, given their shares of the weight, with a row for each one's mean."""
         mean, between = pool(shares, *np.stack([part.mean for part in parts], axis=1))
         rows = np.vstack([*(part.rows for part in parts), between])
@@ -51,7 +51,7 @@ class RFactor(Source):
         merged.precision, merged.weighted = merged_traits(shares, parts)
         return merged
 
-    def select(self, targets: Sequence[int], features: Sequence[int]) -> "RFactor":
+    def select(self, targets: Sequence[int], features: Sequence[int]) -> RFactor:
         """The factor of some of the columns."""
         order = [*targets, *(self.k + j for j in features)]
         mean, rows = self.mean.take(order, axis=1), self.rows.take(order, axis=1)
@@ -59,10 +59,10 @@ class RFactor(Source):
         selected.precision = np.broadcast_to(self.precision, self.n).take(features)
         return selected
 
-    def of_columns(self, columns: Numbers) -> "RFactor":
+    def of_columns(self, columns: Numbers) -> RFactor:
         return self.select(range(self.k), columns.tolist())
 
-    def standing_for(self, source: Source) -> "RFactor":
+    def standing_for(self, source: Source) -> RFactor:
         """This factor, after taking on the precision and weighting of the source it came from."""
         self.precision = source.precision
         self.weighted = source.weighted

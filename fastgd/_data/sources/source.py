@@ -155,7 +155,7 @@ class Source(abc.ABC):
     def dual(self) -> DualOperations | None:
         return None
 
-    def of_columns(self, columns: Numbers) -> "Source | None":
+    def of_columns(self, columns: Numbers) -> Source | None:
         """A source for the statistics of some of X's columns, which are in order."""
         return None
 

@@ -108,7 +108,7 @@ class Sparse(WithImplicitZeros):
             return self.take(slice(rows, rows + 1), columns)[0]
         return self.X[rows, columns].toarray()
 
-    def of_columns(self, columns: Numbers) -> "Sparse":
+    def of_columns(self, columns: Numbers) -> Sparse:
         X, wanted = self.X, np.zeros(self.n, bool)
         wanted[columns] = True
         found = np.empty(X.nnz, X.indptr.dtype)

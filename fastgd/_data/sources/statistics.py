@@ -25,7 +25,7 @@ class Statistics(NamedTuple):
     underflow: int  # the first column that varies so little that its squares underflow, or 0
 
     @classmethod
-    def of(cls, mean: Floats, variance: Floats, cross: Floats) -> "Statistics":
+    def of(cls, mean: Floats, variance: Floats, cross: Floats) -> Statistics:
         """From moments of ``[y, X]`` that are known already, with the mean in two parts."""
         width = 1 + len(variance)
         moments, gram = np.zeros((MOMENT_ROWS, width)), np.zeros((2, width))
@@ -40,7 +40,7 @@ class Statistics(NamedTuple):
         return cls(moments, cross, None, 0, underflow)
 
     @classmethod
-    def side_by_side(cls, parts: Sequence["Statistics"]) -> "Statistics":
+    def side_by_side(cls, parts: Sequence[Statistics]) -> Statistics:
         """From statistics of one X with different targets."""
         first, k = parts[0], sum(len(part.cross) for part in parts)
         ones, features = first.moments[:, :1], first.moments[:, first.start :]

@@ -109,7 +109,7 @@ class Table(WithImplicitZeros):
     def entries_in_a_row(self) -> float:
         return len(self.X.numbers) + len(self.X.categories)
 
-    def of_columns(self, columns: Numbers) -> "Table":
+    def of_columns(self, columns: Numbers) -> Table:
         return type(self)(self.X.of_columns(columns), self.y, self._given_weights, self.threads)
 
     def sparse_columns(self, columns: Numbers) -> SparseColumns | None:
@@ -174,7 +174,7 @@ class Table(WithImplicitZeros):
         tile = self._tile(job.data, _GRAM_ROWS if full else _PASS_ROWS)
         return self._assemble(job, self._run(job, shape, tile, nanoseconds))
 
-    def by_fold(self, folds: Numbers, count: int) -> Iterator[tuple["Table", Statistics] | None]:
+    def by_fold(self, folds: Numbers, count: int) -> Iterator[tuple[Table, Statistics] | None]:
         """The source and the full statistics of each fold that has weight, from one pass in all."""
         shift = self._typical_row()
         gram, (height, width) = self._gram_job(shift, True)

@@ -170,7 +170,9 @@ def _sample_residuals(
 
 def _join_samples(shares: Floats, samples: Any) -> tuple[Floats, Floats]:
     residuals, weights = zip(*samples, strict=True)
-    return np.concatenate(residuals), np.concatenate(list(map(np.multiply, shares, weights)))
+    return np.concatenate(residuals), np.concatenate(
+        list(map(np.multiply, shares, weights, strict=True))
+    )
 
 
 def _median(values: Floats, shares: Floats) -> float:
