@@ -1,14 +1,12 @@
 """What a fit can raise or warn of, beyond ``ValueError`` and ``TypeError``."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from fastgd._api.result import FitResult
 from fastgd._objective.objective import Objective
 from fastgd._solvers.options import RunOptions
-
-if TYPE_CHECKING:
-    from fastgd._api.result import FitResult
 
 
 class DivergenceError(ArithmeticError):
