@@ -181,7 +181,7 @@ class FitResult(Frozen, Generic[PerTarget]):  # noqa: UP046 (functions share the
     def __repr__(self) -> str:
         names = self.feature_names or [f"x{j + 1}" for j in range(len(self.coef))]
         rows: list[tuple[str, Any]] = [("intercept", self.intercept)]
-        rows += zip(map(escaped, names[:_SHOWN]), self.coef, strict=True)
+        rows += zip(map(escaped, names[:_SHOWN]), self.coef, strict=False)
         if len(names) > _SHOWN:
             rows.append((f"and {len(names) - _SHOWN:,} more", None))
         rows.append(("cost", self.cost))

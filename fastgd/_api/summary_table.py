@@ -141,7 +141,7 @@ class Summary(Frozen):
         ]
         widths[0] = min(widths[0], _WIDEST_NAME)
         lines = [
-            "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:], strict=True)])
+            "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:], strict=False)])
             for name, *cells in rows
         ]
         return "\n".join([title, "", *lines, "", *footer])
