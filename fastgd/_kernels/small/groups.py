@@ -13,11 +13,15 @@ from fastgd._kernels.small.accumulators import Results, add_row, clear, copy, fi
 from fastgd._kernels.small.fit import GRAM
 from fastgd._kernels.small.rows import Rows, copy_shift, pack, root_weight, weigh
 from fastgd._runtime.jit import subroutine, view
+from fastgd._runtime.target import CACHE_LINE
 from fastgd._types import Floats, Numbers
 
 SLOT_ROWS = 1024  # a larger group gets a matrix for each so many, since long sums lose digits
 PICKED_ROWS = 64  # to look through at a time
 _AHEAD = 2 * PICKED_ROWS  # rows, to prefetch
+_CACHED = 1 << 16  # numbers in a task's slots that stay in the L2 cache without prefetching
+_LINE = CACHE_LINE // 8  # numbers
+_MOST_PREFETCHED = 8 * _LINE  # of a slot; the processor follows a longer one by itself
 
 
 class GroupFits(NamedTuple):
@@ -65,6 +69,8 @@ def _add_rows(
     for start in range(0, len(codes), PICKED_ROWS):
         count = _pick(codes, start, first, last, picks)
         _prefetch_rows(rows, start + _AHEAD)
+        if space.size > _CACHED:
+            _prefetch_slots(job, picks, count, base, space)
         pack(rows, 0, picks, count, tile)
         for r in range(count):
             group, root = codes[picks[r]], root_weight(rows, picks[r])
@@ -106,6 +112,16 @@ def _prefetch_rows(rows: Rows, start: int) -> None:
             prefetch(X.T, j, start, 1, PICKED_ROWS)
         else:
             prefetch(X, start, j * PICKED_ROWS, 1, PICKED_ROWS)
+
+
+@subroutine
+def _prefetch_slots(job: GroupFits, picks: Numbers, count: int, base: int, space: Floats) -> None:
+    """Ask for the slots of all the picked rows at once, so that their cache misses overlap."""
+    _, height, size = sizes(job.accumulator)
+    for r in range(count):
+        top = (job.cursors[job.codes[picks[r]]] // SLOT_ROWS - base) * (1 + height)
+        for j in range(0, min((1 + height) * size, _MOST_PREFETCHED), _LINE):
+            prefetch(space, top, j, 1, 1)
 
 
 @subroutine
