@@ -13,6 +13,10 @@ from fastgd._solvers.planner import Forecast
 from fastgd._solvers.problem import Problem
 from fastgd._types import TINY, Floats
 
+# Near an exact fit, the rounding of the first gradient lies outside the space, and can be a few
+# times what a step may leave out. A new space is cheap, but with momentum it would end this route.
+_MOMENTUM_MARGIN = 8
+
 
 class KrylovOracle(SubspaceOracle):
     """Steps in a Krylov space of at most ``capacity`` dimensions, which grows as the run needs.
@@ -91,7 +95,7 @@ class KrylovOracle(SubspaceOracle):
                 else:
                     self._expand_about(self.problem.evaluate(self.reached()))
                     if full or not self._project():
-                        if self.velocity[:, FIRST:].any():
+                        if self._has_velocity():
                             self._left_behind, self.given_up = self.reached_velocity(), True
                         self._restart()
             if self.call(loop.evaluate, self.point):
@@ -112,7 +116,11 @@ class KrylovOracle(SubspaceOracle):
         coordinates = self._space.coordinates(self._gradient)
         self.compiled.base_gradient[:, FIRST : FIRST + coordinates.shape[1]] = coordinates
         outside = self._gradient - self._space.combine(coordinates[None])[0]
-        return bool((norm(outside) <= self.compiled.targets.allowed).all())
+        margin = _MOMENTUM_MARGIN if self._has_velocity() else 1
+        return bool((norm(outside) <= margin * self.compiled.targets.allowed).all())
+
+    def _has_velocity(self) -> bool:
+        return bool(self.velocity[:, FIRST:].any())
 
     def _restart(self) -> None:
         """Begin a new space with the base point's gradient."""

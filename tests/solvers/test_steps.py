@@ -68,6 +68,17 @@ def test_a_krylov_space_that_fills_up_hands_its_velocity_on(monkeypatch):
     check(X, Y, RATE, 100, how={"method": "krylov"}, **HEAVY)
 
 
+def test_momentum_stays_in_its_krylov_space_down_to_an_exact_fit(monkeypatch):
+    monkeypatch.delattr("fastgd._solvers.descent.FusedOracle")
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1000, 20_000))
+    y = X @ rng.normal(size=20_000)
+    result = fastgd.fit(X, y, 1e-4, 1500, method="krylov", **HEAVY)
+    expected = fastgd.fit(X, y, 1e-4, 1500, method="gram", **HEAVY)
+    assert_close(result.theta, expected.theta, scale=1)
+    assert_close(result.cost_history[:800], expected.cost_history[:800], 1e-7)
+
+
 def test_momentum_keeps_the_routes_that_read_little():
     X, y = problem(1000, 1500)
     assert check(X, y, 0.005, 600, record_every=None, **HEAVY).method != "fused"
