@@ -12,12 +12,12 @@ MAP = Path(__file__).parents[1] / "docs" / "internals.md"
 
 
 def imports():
-    """The modules that each module imports, as tuples such as ("_solvers", "trace")."""
+    """The modules that each module needs when it runs, as tuples such as ("_solvers", "trace")."""
     modules = {
         path.relative_to(PACKAGE).with_suffix("").parts: path for path in PACKAGE.rglob("*.py")
     }
     for module, path in modules.items():
-        source = path.read_text("utf-8")
+        source = re.sub(r"if TYPE_CHECKING:\n    from fastgd.*\n", "", path.read_text("utf-8"))
         names = [
             (*node.module.split(".")[1:], alias.name)
             for node in ast.walk(ast.parse(source))

@@ -3,6 +3,7 @@
 import argparse
 import os
 import pickle
+import platform
 import subprocess
 import sys
 from pathlib import Path
@@ -82,7 +83,8 @@ def at_both_widths(rows):
 def machine():
     registers = "AVX-512" if LANES == 8 else "AVX2"
     processor = f"{binding.get_host_cpu_name()}, {registers}"
-    return f"fastgd {fastgd.__version__}, on {os.cpu_count()} cores ({processor})"
+    versions = f"fastgd {fastgd.__version__} and Python {platform.python_version()}"
+    return f"{versions}, on {os.cpu_count()} cores ({processor})"
 
 
 parser = argparse.ArgumentParser("python -m benchmarks.compare", description=__doc__)

@@ -52,10 +52,9 @@ def _lstsq(A, y):
 def _dask_peers(A, y, expected):
     """On the design matrix. A solver counts if it gets θ right to 1e-6 with its own defaults."""
     peers = {"`lstsq`": partial(_lstsq, A, y)}
-    for name in ("newton", "lbfgs"):  # admm is less exact, and the other two far slower
-        solver = partial(getattr(algorithms, name), A, y, family=families.Normal)
-        if error(solver(), expected) <= 1e-6:
-            peers[f"dask-glm {name}"] = solver
+    newton = partial(algorithms.newton, A, y, family=families.Normal)
+    if error(newton(), expected) <= 1e-6:
+        peers["dask-glm newton"] = newton
     return peers
 
 

@@ -19,9 +19,6 @@ from fastgd._data import pieces
 from fastgd._data.accumulator import TooManyLevels
 from fastgd._data.dataset import Wanted
 from fastgd._data.folds import Folds
-lazy from fastgd._cli.files.cells import checked
-lazy from fastgd._cli.files.read import read_files
-lazy from fastgd._cli.files.selection import Selection
 
 
 def run(options: Namespace) -> None:
@@ -49,6 +46,10 @@ def run(options: Namespace) -> None:
 
 def _open(files: list[str], request: Request) -> tuple[Any, Any]:
     """The batches of values, and the selection that says what they are."""
+    from fastgd._cli.files.cells import checked  # noqa: PLC0415 (these need an extra)
+    from fastgd._cli.files.read import read_files  # noqa: PLC0415
+    from fastgd._cli.files.selection import Selection  # noqa: PLC0415
+
     selection = Selection(request)
     return read_files(files, selection, checked), selection
 

@@ -11,8 +11,6 @@ from fastgd._cli import interrupt
 from fastgd._cli.analysis import Analysis
 from fastgd._cli.table import Table
 from fastgd._runtime.replace import replacing
-lazy from fastgd import plot
-lazy from fastgd.plot._sample import Excerpt
 
 _SUFFIXES = {"plot": (".png", ".svg", ".pdf"), "animate": (".gif",)}
 
@@ -32,6 +30,9 @@ def check(options: Namespace) -> bool:
 
 
 def draw(options: Namespace, analysis: Analysis, table: Table) -> None:
+    from fastgd import plot  # noqa: PLC0415 (needs an extra)
+    from fastgd.plot._sample import Excerpt  # noqa: PLC0415
+
     result, (X, y, weights) = analysis.result, table.drawn
     if table.drawn is not table.data:
         X = Excerpt(X, table.data[0])

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,9 @@ from fastgd._data.extremes import extreme_rows
 from fastgd._data.folds import Folds
 from fastgd._runtime import memory
 from fastgd._types import Floats
-lazy from fastgd._cli.files.selection import Selection
+
+if TYPE_CHECKING:
+    from fastgd._cli.files.selection import Selection
 
 _KEPT_NUMBERS = 1 << 20  # up to this many stay in memory, where a fit can refine against them
 _PIECE_MATRICES = 4  # a piece is worth reducing once it is as large as so many n × n matrices

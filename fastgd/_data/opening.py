@@ -18,9 +18,6 @@ from fastgd._data.folds import ByFold, Folds, merge_folds, reduce_folds
 from fastgd._data.pieces import Part, is_absent, is_dask
 from fastgd._data.sources.frame import Frame
 from fastgd._runtime import memory, timing
-lazy from fastgd._data.dask.blocks import Blocks
-lazy from fastgd._data.dask.mapping import map_blocks
-lazy from fastgd._data.dask.source import DaskData, DaskSource
 
 _PIECE_BYTES = 1 << 27  # of a memory map at a time, which should stay cached while it is reduced
 
@@ -139,6 +136,8 @@ def map_rows(
     columns = len(wanted.features) if wanted.features else n
     if not (is_dask(X) and (X.ndim > 1 or X.ndim == columns == 1)):
         return function(X, threads)
+    from fastgd._data.dask.mapping import map_blocks  # noqa: PLC0415 (needs an extra)
+
     return map_blocks(functools.partial(function, threads=1), X, n, wanted)
 
 
@@ -210,6 +209,8 @@ class _Dask(Input):
     lazy = True
 
     def __init__(self, X: Any, y: Any, w: Any, threads: int | None, wanted: Wanted) -> None:
+        from fastgd._data.dask.blocks import Blocks  # noqa: PLC0415 (needs an extra)
+
         self._open = functools.partial(Blocks, X, y, w, wanted)
         self._blocks = self._open()
         self.columns = self._blocks.columns
@@ -217,6 +218,8 @@ class _Dask(Input):
         self.threads = threads
 
     def for_passes(self) -> Data:
+        from fastgd._data.dask.source import DaskData, DaskSource  # noqa: PLC0415 (needs an extra)
+
         source = DaskSource(self._blocks, self.threads)
         return DaskData(source, self.features(), self.wanted.drop_missing)
 

@@ -4,9 +4,7 @@ import glob
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-
-lazy import pyarrow as pa
-lazy from pyarrow import dataset
+from typing import Any
 
 _PACKED = (".gz", ".gzip", ".bz2", ".zst")
 _TABLES = ("", ".csv", ".tsv", ".txt", ".dat", ".data", ".parquet", ".parq", ".pq")
@@ -54,6 +52,7 @@ def partitions(paths: Sequence[str]) -> list[dict[str, str | None]]:
     }
     if not names:
         return [{} for _ in paths]
+    pa, dataset = _arrow()
     # As text, since a column's kind and notation are settled as for any other.
     hive = dataset.HivePartitioning(pa.schema((name, pa.string()) for name in sorted(names)))
     return [dataset.get_partition_keys(hive.parse(folder)) for folder in folders]
@@ -71,5 +70,12 @@ def _refuse_versioned(paths: Iterable[str]) -> None:
 
 def _visible_files(folder: str) -> list[Path]:
     """All below the folder, but for hidden ones and markers such as ``_SUCCESS``."""
+    pa, dataset = _arrow()
     found = dataset.dataset(folder, pa.schema([]), "csv").files  # with a schema, it opens none
     return sorted(Path(folder, os.path.relpath(path, folder)) for path in found)
+
+
+def _arrow() -> tuple[Any, Any]:
+    import pyarrow.dataset  # noqa: PLC0415 (slow to import, and needless for a plain file)
+
+    return pyarrow, pyarrow.dataset

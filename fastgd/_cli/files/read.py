@@ -25,8 +25,6 @@ from fastgd._cli.files.paths import partitions
 from fastgd._cli.files.request import Empty
 from fastgd._cli.files.selection import Selection
 from fastgd._types import Floats
-lazy from fastgd._cli.files.parquet import read_parquet
-lazy from fastgd._cli.files.sheets import sheet_as_text
 
 type Check[Item] = Callable[[Iterator[Batch], Selection], Iterator[Item]]
 
@@ -104,6 +102,8 @@ def _read(file: Any, selection: Selection, stack: contextlib.ExitStack) -> Itera
     try:
         start = file.peek(4)[:4]
         if start in _SPREADSHEETS:
+            from fastgd._cli.files.sheets import sheet_as_text  # noqa: PLC0415 (needs fastexcel)
+
             decimal = request.decimal or ("," if request.thousands == "." else ".")
             text = sheet_as_text(file.read(), selection, decimal)
             yield from read_delimited(
@@ -112,6 +112,8 @@ def _read(file: Any, selection: Selection, stack: contextlib.ExitStack) -> Itera
         elif request.sheet is not None:
             raise ValueError("--sheet is for spreadsheets, and this is none. Leave it out.")
         elif start == _PARQUET:
+            from fastgd._cli.files.parquet import read_parquet  # noqa: PLC0415 (slow to import)
+
             if not file.seekable():  # its index is at its end
                 copy = tempfile.TemporaryFile()  # noqa: SIM115 (the stack closes it)
                 shutil.copyfileobj(file, file := stack.enter_context(copy))

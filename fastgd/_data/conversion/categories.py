@@ -55,7 +55,7 @@ class Category(NamedTuple):
 
 
 Categories = Mapping[str, Category]  # by the column's name
-NO_CATEGORIES: Categories = frozendict()
+NO_CATEGORIES: Categories = {}
 
 
 class UnseenLevel(ValueError):

@@ -20,7 +20,7 @@ from fastgd._data.sources.sparse import Sparse
 from fastgd._data.sources.table import Table, TableWithGaps
 from fastgd._types import Floats, Numbers
 
-NO_TARGETS = sentinel("NO_TARGETS")  # as y, it stands for zeros
+NO_TARGETS = ...  # as y, it stands for zeros. Unlike object(), it pickles as itself
 
 
 def read_data(

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 import dask.core
 import numpy as np
-lazy import pandas
 
 from fastgd._data import pieces
 from fastgd._data.conversion import tables
@@ -207,6 +206,8 @@ def _constant(value: Any) -> Task:
 def _join(cuts: list[tuple[int, int]], *blocks: Any) -> Any:
     parts = [pieces.cut(block, *cut) for block, cut in zip(blocks, cuts, strict=True)]
     if tables.is_pandas(parts[0]):
+        import pandas  # noqa: PLC0415 (Dask arrays do not need it)
+
         return pandas.concat(parts)
     join: Any = np.ma.concatenate if any(map(np.ma.isMaskedArray, parts)) else np.concatenate
     return parts[0] if len(parts) == 1 else join(parts)

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-lazy import pandas
 
 from fastgd._data.dask.columns import is_frame, one_row, selected, whole_rows
 from fastgd._data.dataset import Names, Wanted
@@ -47,6 +46,8 @@ def _on_partition(
 
 
 def _labelled(predictions: Floats, index: Any, targets: Names) -> Any:
+    import pandas  # noqa: PLC0415 (Dask arrays do not need it)
+
     if predictions.ndim == 1:
         return pandas.Series(predictions, index, name="prediction")
     return pandas.DataFrame(predictions, index, targets and list(targets))
