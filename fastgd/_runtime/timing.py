@@ -33,6 +33,7 @@ _CACHE_BYTES_PER_NS = 50
 _CACHE_BYTES = 8 << 20
 _MULTIPLICATIONS_PER_NS = 7.5 * LANES  # in the Gram kernel
 _NUMPY_NUMBERS_PER_NS = 2
+_TABLE_READ = 2  # times the time for an array, since each strip is first copied to a tile
 _TABLE_CODE = 0.7  # looking up or adding to the entry that one code picks out
 _SPARSE_ENTRY, _SPARSE_ROW, _SPARSE_PRODUCT = 1.5, 4.0, 0.7
 
@@ -75,7 +76,8 @@ def dense_gram(m: int, columns: int) -> float:
 
 def table_pass(m: int, n: int, numbers: int, categories: int) -> float:
     """A fused pass over a table whose columns stand for n features, for one target."""
-    return dense_pass(m, numbers + categories, 8) + 2 * m * categories * _TABLE_CODE + 10 * n
+    reading = _TABLE_READ * dense_pass(m, numbers + categories, 8)
+    return reading + 2 * m * categories * _TABLE_CODE + 10 * n
 
 
 def table_gram(m: int, n: int, numbers: int, categories: int) -> float:
