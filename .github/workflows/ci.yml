@@ -26,3 +26,4 @@ jobs:
         shell: bash
         env:
           PYTHON: python
+          PYTHONUTF8: 1
