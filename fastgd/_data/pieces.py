@@ -14,7 +14,8 @@ from fastgd._data.conversion.tables import Named, is_pandas
 from fastgd._data.dataset import DataInMemory, Wanted
 from fastgd._types import Floats
 
-type Combine[Value] = Callable[[Floats, Sequence[Value]], Value]  # of shares of weight, and values
+# A function that makes one value from the pieces' shares of the weight and their values.
+type Combine[Value] = Callable[[Floats, Sequence[Value]], Value]
 
 
 class Part[Value](NamedTuple):

@@ -194,9 +194,8 @@ class StandardizedProblem:
     @functools.cached_property
     def _y_scale(self) -> Floats:
         k, statistics = self.source.k, self.problem.statistics
-        return np.sqrt(
-            list(map(squared_scale, statistics.variance[:k], statistics.mean[0, :k], strict=True))
-        )
+        squares = map(squared_scale, statistics.variance[:k], statistics.mean[0, :k], strict=True)
+        return np.sqrt(list(squares))
 
     def rank_tolerance(
         self, directions: Floats, largest: float, *, with_dtype: bool = True

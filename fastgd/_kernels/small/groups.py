@@ -20,7 +20,7 @@ SLOT_ROWS = 1024  # a larger group gets a matrix for each so many, since long su
 PICKED_ROWS = 64  # to look through at a time
 _AHEAD = 2 * PICKED_ROWS  # rows, to prefetch
 _CACHED = 1 << 16  # numbers in a task's slots that stay in the L2 cache without prefetching
-_LINE = CACHE_LINE // 8  # numbers
+_LINE = CACHE_LINE // 8  # numbers in a cache line
 _MOST_PREFETCHED = 8 * _LINE  # of a slot; the processor follows a longer one by itself
 
 
@@ -76,7 +76,7 @@ def _add_rows(
             group, root = codes[picks[r]], root_weight(rows, picks[r])
             cursor = cursors[group]
             if root > 0 and cursor >= 0:
-                top = (cursor // SLOT_ROWS - base) * (1 + height)
+                top = _slot_top(cursor, base, height)
                 shift = view(space, top, 0, (size,))
                 if cursor % SLOT_ROWS == 0:
                     if cursor == slots[group] * SLOT_ROWS:
@@ -86,6 +86,12 @@ def _add_rows(
                 weigh(tile, r, shift, root)
                 add_row(job.accumulator, tile, r, view(space, top + 1, 0, (height, size)))
                 cursors[group] = cursor + 1
+
+
+@subroutine
+def _slot_top(cursor: int, base: int, height: int) -> int:
+    """The row at which a cursor's slot begins, in a space whose first slot is ``base``."""
+    return (cursor // SLOT_ROWS - base) * (1 + height)
 
 
 @subroutine
@@ -119,7 +125,7 @@ def _prefetch_slots(job: GroupFits, picks: Numbers, count: int, base: int, space
     """Ask for the slots of all the picked rows at once, so that their cache misses overlap."""
     _, height, size = sizes(job.accumulator)
     for r in range(count):
-        top = (job.cursors[job.codes[picks[r]]] // SLOT_ROWS - base) * (1 + height)
+        top = _slot_top(job.cursors[job.codes[picks[r]]], base, height)
         for j in range(0, min((1 + height) * size, _MOST_PREFETCHED), _LINE):
             prefetch(space, top, j, 1, 1)
 

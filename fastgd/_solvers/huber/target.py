@@ -170,9 +170,8 @@ def _sample_residuals(
 
 def _join_samples(shares: Floats, samples: Any) -> tuple[Floats, Floats]:
     residuals, weights = zip(*samples, strict=True)
-    return np.concatenate(residuals), np.concatenate(
-        list(map(np.multiply, shares, weights, strict=True))
-    )
+    weighted = [share * own for share, own in zip(shares, weights, strict=True)]
+    return np.concatenate(residuals), np.concatenate(weighted)
 
 
 def _median(values: Floats, shares: Floats) -> float:
