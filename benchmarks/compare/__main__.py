@@ -61,23 +61,11 @@ def run(table, settings):
 
 def measure(table):
     rows = run(table, {})
-    if table == "headline":
-        rows = at_both_widths(rows)
+    if table == "headline" and LANES == 8:
+        for row, narrow in zip(rows, run(table, _AVX2), strict=True):
+            row |= {"lead, AVX-512": row.pop("lead"), "lead, AVX2": narrow["lead"]}
     print(f"\n### {table}\n\n{markdown(rows)}", flush=True)
     return rows
-
-
-def at_both_widths(rows):
-    """A processor without AVX-512 keeps the leads that the page has for it."""
-    measured = [row.pop("lead") for row in rows]
-    if LANES == 8:
-        wide, narrow = measured, [row["lead"] for row in run("headline", _AVX2)]
-    else:
-        wide, narrow = page.ratios("performance.md", "lead, AVX-512"), measured
-    return [
-        row | {"lead, AVX2": low, "lead, AVX-512": high}
-        for row, low, high in zip(rows, narrow, wide, strict=True)
-    ]
 
 
 def machine():

@@ -20,6 +20,7 @@ def draw(rows, path):
     ax.xaxis.set(major_formatter=StrMethodFormatter("{x:,g}"), minor_formatter=NullFormatter())
     ax.axvline(1, color="gray")
     ax.grid(alpha=0.25)
-    ax.legend(loc="lower right")
+    if len(widths) > 1:
+        ax.legend(loc="lower right")
     ax.spines[["top", "right"]].set_visible(False)
     figure.savefig(path, dpi=90)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from benchmarks.compare import chart
-from benchmarks.compare.tables import Ratio, markdown, summary
+from benchmarks.compare.tables import markdown, summary
 
 _DOCS = Path(__file__).parents[2] / "docs"
 _PAGES = ("performance.md", "measurements.md")
@@ -31,13 +31,6 @@ def write(results, machine):
         marked = {key: f"<!-- {key} -->\n{text}\n<!-- end -->" for key, text in fields.items()}
         text = Path(__file__).with_name(name).read_text("utf-8")
         page.write_text(text.format_map(defaultdict(lambda: "Not measured yet.", marked)), "utf-8")
-
-
-def ratios(name, heading):
-    """That column of a page's first table."""
-    lines = re.search(r"(^\|.*\n)+", (_DOCS / name).read_text("utf-8"), re.MULTILINE)[0]
-    headings, _, *rows = (line.strip("| ").split(" | ") for line in lines.splitlines())
-    return [Ratio(re.sub("[,×]", "", row[headings.index(heading)])) for row in rows]
 
 
 def _sweep(rows):
