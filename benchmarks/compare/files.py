@@ -133,7 +133,6 @@ def capped():
             with tempfile.TemporaryDirectory() as folder:
                 write(X, y, copies, Path(folder))
                 size = sum(path.stat().st_size for path in Path(folder).iterdir())
-                _theta("-m", "fastgd", "fit", folder, "--json")  # compiles, without the cap
                 agree = same_as(fastgd.fit(X, y).theta, 1e-6)
                 (seconds,) = race({"fastgd": partial(run, folder)}, agree).values()
             yield {

@@ -2,6 +2,7 @@
 
 import ctypes.util
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -252,3 +253,10 @@ def test_a_closed_stream_is_one_line(arguments, complaint):
     run = subprocess.run(command, shell=True, capture_output=True, text=True, check=False)
     assert (run.returncode, run.stderr.count("\n")) == (1, 1)
     assert complaint in run.stderr
+
+
+def test_reading_a_folder_does_not_load_pandas(tmp_path):
+    (tmp_path / "table.csv").write_text("x,y\n1,2\n2,4\n3,7\n")
+    text = output(start("-X", "importtime", "-m", "fastgd", "fit", tmp_path))
+    assert "pyarrow" in text
+    assert not re.search(r"\| +pandas$", text, re.MULTILINE)

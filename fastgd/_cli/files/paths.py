@@ -4,7 +4,6 @@ import glob
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
 _PACKED = (".gz", ".gzip", ".bz2", ".zst")
 _TABLES = ("", ".csv", ".tsv", ".txt", ".dat", ".data", ".parquet", ".parq", ".pq")
@@ -52,7 +51,9 @@ def partitions(paths: Sequence[str]) -> list[dict[str, str | None]]:
     }
     if not names:
         return [{} for _ in paths]
-    pa, dataset = _arrow()
+    import pyarrow as pa  # noqa: PLC0415
+    from pyarrow import dataset  # noqa: PLC0415 (it loads pandas, which takes time and memory)
+
     # As text, since a column's kind and notation are settled as for any other.
     hive = dataset.HivePartitioning(pa.schema((name, pa.string()) for name in sorted(names)))
     return [dataset.get_partition_keys(hive.parse(folder)) for folder in folders]
@@ -70,12 +71,9 @@ def _refuse_versioned(paths: Iterable[str]) -> None:
 
 def _visible_files(folder: str) -> list[Path]:
     """All below the folder, but for hidden ones and markers such as ``_SUCCESS``."""
-    pa, dataset = _arrow()
-    found = dataset.dataset(folder, pa.schema([]), "csv").files  # with a schema, it opens none
-    return sorted(Path(folder, os.path.relpath(path, folder)) for path in found)
+    from pyarrow import fs  # noqa: PLC0415 (needless for a plain file)
 
-
-def _arrow() -> tuple[Any, Any]:
-    import pyarrow.dataset  # noqa: PLC0415 (slow to import, and needless for a plain file)
-
-    return pyarrow, pyarrow.dataset
+    entries = fs.LocalFileSystem().get_file_info(fs.FileSelector(folder, recursive=True))
+    found = (Path(os.path.relpath(entry.path, folder)) for entry in entries if entry.is_file)
+    visible = (path for path in found if not any(part[0] in "._" for part in path.parts))
+    return sorted(Path(folder, path) for path in visible)
